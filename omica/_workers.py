@@ -1,0 +1,129 @@
+"""Threads for one call of omica.
+
+Work is always cut into the same pieces and summed in the same order, so the number of threads
+does not change the result.
+"""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that threadpoolctl finds it)
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """A pool whose `map` may be nested: the caller works too, and idle threads join in."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count - 1, thread_name_prefix="omica") if count > 1 else None
+        self._failure: BaseException | None = None
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        if self._failure is not None:
+            raise CancelledError
+        queue = deque(enumerate(items))
+        if self._pool is None or len(queue) < 2:
+            return [function(item) for _, item in queue]
+        results: list[Any] = [None] * len(queue)
+
+        def drain() -> None:
+            try:
+                while self._failure is None:
+                    try:
+                        index, item = queue.popleft()
+                    except IndexError:
+                        return
+                    results[index] = function(item)
+            except BaseException as error:
+                self._failure = self._failure or error
+
+        helpers = [self._pool.submit(drain) for _ in range(min(self.count, len(queue)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        if self._failure is not None:
+            raise self._failure
+        return results
+
+    def sum(self, function: Callable[[Item], np.ndarray], items: list[Item]) -> np.ndarray:
+        """Add the results in float64 and in order, holding only a few of them at a time."""
+        total: Any = None
+        batch = 4 * self.count
+        for start in range(0, len(items), batch):
+            for part in self.map(function, items[start : start + batch]):
+                total = part.astype(np.float64, copy=False) if total is None else np.add(total, part, total)
+        return total
+
+    def close(self) -> None:
+        self._failure = self._failure or CancelledError()
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into near-equal pieces of at most `size`."""
+    count = max(1, -(-length // max(size, 1)))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread while any call is active. The limit is global, so calls are counted."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.reset)
+
+
+@contextmanager
+def start_workers(n_jobs: int | None) -> Iterator[Workers]:
+    """`None` and -1 take all cores, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs={n_jobs!r} is not a number of threads. Pass 1 or more, or None for all.")
+    count = -1 if n_jobs is None else int(n_jobs)
+    workers = Workers(count if count > 0 else max(1, cpu_count() + 1 + count))
+    with _serial_blas:
+        try:
+            yield workers
+        finally:
+            workers.close()
