@@ -1,0 +1,1 @@
+"""Whitening, solver, consensus and diagnostics: arrays in, dataclasses out."""

@@ -1,0 +1,101 @@
+"""Several runs from one whitening, merged into one set of components."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .._kernels.orthogonal import symmetric_orthogonalize
+from .._workers import Workers
+from .passes import make_pass
+from .settings import Settings
+from .solver import Run, solve
+from .whitening import Whitening
+
+#: Matches count by this power of their correlation, so that a run that missed a component adds little.
+_MATCH_POWER = 4
+
+
+@dataclass(frozen=True)
+class Consensus:
+    w: np.ndarray
+    #: The merged runs (runs × k × k), with rows matched to those of `w` and signed like them.
+    members: np.ndarray
+    #: Per row.
+    converged: np.ndarray
+    #: The run that agrees most with the others.
+    central: Run
+    n_converged: int
+
+    @property
+    def stability(self) -> np.ndarray:
+        """The mean correlation between any two runs' versions of each component. NaN for one run."""
+        return _agreement(self.members)
+
+
+def _agreement(members: np.ndarray) -> np.ndarray:
+    count = len(members)
+    if count < 2:
+        return np.full(members.shape[1], np.nan)
+    return np.clip(((members.sum(axis=0) ** 2).sum(axis=1) - count) / (count * (count - 1)), 0, 1)
+
+
+def _align(target: np.ndarray, w: np.ndarray) -> np.ndarray:
+    similarity = target @ w.T
+    rows, partners = linear_sum_assignment(np.abs(similarity), maximize=True)
+    return w[partners] * np.where(similarity[rows, partners] < 0, -1, 1)[:, None]
+
+
+def merge(runs: list[Run], workers: Workers) -> Consensus:
+    """Merge the runs that converged. If none did, take the best."""
+    good = [run for run in runs if run.converged.all()]
+    if len(good) < 2:
+        best = good[0] if good else max(runs, key=lambda run: run.contrast)
+        return Consensus(best.w, best.w[None], best.converged, best, len(good))
+    judges = np.array([run.w for run in good[:10]], np.float32)
+    agreement = workers.map(lambda run: np.abs(judges @ run.w.T.astype(np.float32)).max(axis=1).sum(), good)
+    central = good[int(np.argmax(agreement))]
+    target = central.w
+    for _ in range(3):
+        members = np.array(workers.map(lambda run, target=target: _align(target, run.w), good))  # type: ignore[misc]
+        weights = (members * target).sum(axis=2, keepdims=True) ** _MATCH_POWER + 1e-100
+        target = (weights * members).sum(axis=0)
+        target /= np.linalg.norm(target, axis=1, keepdims=True)
+    # Longer rows move less in the orthogonalisation, so the unstable ones give way.
+    w = symmetric_orthogonalize(target * (_agreement(members)[:, None] ** _MATCH_POWER + 1e-4))
+    return Consensus(w, members, central.converged, central, len(good))
+
+
+def _resampled_run(
+    z: np.ndarray, start: np.ndarray, rng: np.random.Generator, run_on: Callable[..., Run]
+) -> Run:
+    """A run on a bootstrap sample of the rows of `z`, told in the coordinates of `z`."""
+    sample = z[rng.integers(len(z), size=len(z))]
+    sample -= sample.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T, bias=True)))
+    # A direction that one left-out row carried has no variance here, and must not be blown up.
+    rewhiten = (axes / np.sqrt(np.maximum(variances, 1e-3))) @ axes.T
+    run = run_on(sample @ rewhiten.astype(z.dtype), start)
+    w = run.w @ rewhiten
+    return replace(run, w=w / np.linalg.norm(w, axis=1, keepdims=True))
+
+
+def find_consensus(
+    whitening: Whitening, settings: Settings, workers: Workers, tick: Callable[[], object] = lambda: None
+) -> Consensus:
+    z, k = whitening.z, whitening.k
+    dtype = whitening.scores.dtype
+    shared = None if settings.resample else make_pass(z, settings.contrast, dtype, workers)
+
+    def run_on(values: np.ndarray, start: np.ndarray) -> Run:
+        data = shared or make_pass(values, settings.contrast, dtype, workers)
+        return solve(data, start, settings.algorithm, settings.tol, settings.max_iter, tick)
+
+    def one_run(rng: np.random.Generator) -> Run:
+        start = rng.standard_normal((k, k)) if settings.w_init is None else settings.w_init
+        return _resampled_run(z, start, rng, run_on) if settings.resample else run_on(z, start)
+
+    return merge(workers.map(one_run, np.random.default_rng(settings.seed).spawn(settings.n_runs)), workers)

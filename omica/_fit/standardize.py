@@ -1,0 +1,126 @@
+"""The centred and scaled matrix, kept implicit: only its products are ever computed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._matrix import Matrix, Moments, as_matrix, float_dtype
+from .._workers import Workers
+
+#: Seeds everything that must not depend on the user's seed: subsamples, shuffles and choices.
+INTERNAL_SEED = 20_000_613
+
+
+@dataclass(frozen=True)
+class Standardized:
+    """`(X − mean) / scale`. Constant genes are exactly zero in it."""
+
+    matrix: Matrix
+    moments: Moments
+    scale: np.ndarray
+    varies: np.ndarray
+    workers: Workers
+
+    @property
+    def n_obs(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def n_genes(self) -> int:
+        """Genes that vary."""
+        return int(self.varies.sum())
+
+    @property
+    def dtype(self) -> np.dtype:
+        return float_dtype(self.matrix.dtype)
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        return np.where(self.varies, 1 / self.scale, 0)
+
+    @functools.cached_property
+    def variance(self) -> np.ndarray:
+        return self.moments.variance * self.weights**2
+
+    @functools.cached_property
+    def _unit(self) -> float:
+        """Dividing the dense factor by this keeps float32 sums in range, whatever the data's units."""
+        return float(np.sqrt(self.variance.max()))
+
+    def product(self, v: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
+        return self.matrix.product(self.moments.mean, (self.weights[:, None] * v).astype(dtype))
+
+    def transposed_product(self, u: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
+        u = u.astype(dtype, copy=False)
+        return self.weights[:, None] * self.matrix.transposed_product(self.moments.mean, u)
+
+    def gram_product(self, v: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
+        factor = (v * (self.weights / self._unit)[:, None]).astype(dtype)
+        return (self.weights * self._unit)[:, None] * self.matrix.gram_product(self.moments.mean, factor)
+
+    def rows(self, size: int) -> Any:
+        """At most `size` random rows of the matrix as stored. Always the same rows."""
+        return self.matrix.rows(sample_rows(self.n_obs, size))
+
+    def columns(self, genes: np.ndarray, size: int) -> np.ndarray:
+        """Some genes of `rows(size)`, dense and in float64."""
+        values = self.rows(size)[:, genes]
+        return (values.toarray() if issparse(values) else values).astype(np.float64)
+
+    def subsample(self, size: int) -> Standardized:
+        """`rows(size)` in memory, in this matrix's scale."""
+        if size >= self.n_obs:
+            return self
+        matrix = as_matrix(self.rows(size), self.workers)
+        moments = matrix.moments()
+        varies = self.varies & (moments.squares > 0)
+        return Standardized(matrix, moments, self.scale, varies, self.workers)
+
+
+def sample_rows(n: int, size: int) -> np.ndarray:
+    """Sorted random row numbers. A smaller sample is part of every larger one."""
+    return np.sort(np.random.default_rng(INTERNAL_SEED).permutation(n)[:size])
+
+
+def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> Moments:
+    """The matrix's moments, or an error that points to the values that have none."""
+    moments = matrix.moments()
+    broken = ~(np.isfinite(moments.mean) & np.isfinite(moments.squares))
+    if not broken.any():
+        return moments
+    counts = matrix.count_nonfinite()
+    first = int(np.argmax(counts > 0 if counts.any() else broken))
+    where = f"column {first}" if gene_names is None else f"gene {str(gene_names[first])!r}"
+    if not counts.any():
+        raise ValueError(f"The values of {where} are too large to square. Rescale the data.")
+    raise ValueError(
+        f"The matrix has {int(counts.sum())} NaN or infinite values, the first in {where}. "
+        f"Impute them, or leave out the genes that have any ({np.count_nonzero(counts)} of {len(counts)})."
+    )
+
+
+def standardize(
+    matrix: Matrix, workers: Workers, *, scale: bool = False, gene_names: Sequence[str] | None = None
+) -> Standardized:
+    n, p = matrix.shape
+    if n < 2 or p < 1:
+        raise ValueError(f"ICA needs at least 2 observations and 1 gene, but the matrix is {n} × {p}.")
+    moments = finite_moments(matrix, gene_names)
+    spread = np.sqrt(moments.variance)
+    varies = spread > rounding_error(matrix.dtype) * np.abs(moments.mean)
+    if not varies.any():
+        raise ValueError(
+            "All observations are alike, so there are no components to find. Check the matrix and the genes."
+        )
+    return Standardized(matrix, moments, np.where(varies & scale, spread, 1.0), varies, workers)
+
+
+def rounding_error(dtype: np.dtype) -> float:
+    """The relative error with which values are stored."""
+    return float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps) / 2

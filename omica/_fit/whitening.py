@@ -1,0 +1,175 @@
+"""Truncated whitening: the leading principal components of the standardised matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from .._kernels.simd import PANEL
+from .._log import progress
+from .._workers import slices
+from .eigen import all_eigenpairs, top_eigenpairs
+from .standardize import INTERNAL_SEED, Standardized, rounding_error
+
+Side = Literal["obs", "var"]
+
+#: Up to this many entries, passes are cheap: they run in float64 and to a tight tolerance.
+_SMALL = 2e7
+_TIGHT_TOL, _LOOSE_TOL = 1e-6, 1e-2
+#: Float32 products are trusted for eigenvalues down to this share of the matrix's largest square.
+_FLOAT32_RANGE = 1e-4
+_PILOT_SHARE = 16
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """`standardised X ≈ scores · √variances · axesᵀ`; across genes, less each observation's mean."""
+
+    side: Side
+    variances: np.ndarray
+    #: Genes × k, orthonormal.
+    axes: np.ndarray
+    #: Observations × k, with covariance I.
+    scores: np.ndarray
+    varies: np.ndarray
+
+    @property
+    def k(self) -> int:
+        return len(self.variances)
+
+    @property
+    def z(self) -> np.ndarray:
+        """The side that is to be made independent, with covariance I."""
+        return self.scores if self.side == "obs" else self.axes[self.varies] * np.sqrt(self.varies.sum())
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """`scores = standardised X @ matrix`"""
+        return self.axes / np.sqrt(self.variances)
+
+    def first(self, k: int) -> Whitening:
+        return replace(self, variances=self.variances[:k], axes=self.axes[:, :k], scores=self.scores[:, :k])
+
+
+def max_rank(data: Standardized, side: Side) -> int:
+    return min(data.n_obs - 1, data.n_genes - (side == "var"))
+
+
+def _center_genes(data: Standardized, side: Side, v: np.ndarray) -> np.ndarray:
+    """Across genes, a sample's mean over genes is taken off. Doing so to `v` has the same effect on X v."""
+    return v if side == "obs" else (v - v[data.varies].mean(axis=0)) * data.varies[:, None]
+
+
+def _eigenpairs(
+    data: Standardized, k: int, side: Side, dtype: type, tol: float, guess: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leading variances, and vectors over genes that span their axes. It works on the shorter side."""
+    n, p = data.matrix.shape
+    wide = n < p
+
+    def to_genes(u: np.ndarray) -> np.ndarray:
+        return _center_genes(data, side, data.transposed_product(u, dtype))
+
+    def apply(v: np.ndarray) -> np.ndarray:
+        bar.update()
+        if wide:
+            return data.product(to_genes(v) / data.variance.sum(), dtype) * (data.variance.sum() / n)
+        return _center_genes(data, side, data.gram_product(_center_genes(data, side, v), dtype)) / n
+
+    with progress("whitening", "passes") as bar:
+        if min(n, p) <= max(128, 4 * k):
+            values, vectors = all_eigenpairs(apply, min(n, p))
+        else:
+            if wide or guess is None:
+                # Drawn over observations, so that the order of the genes does not matter.
+                guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, PANEL), np.float32)
+                guess = guess.astype(np.float64) if wide else to_genes(guess)
+            values, vectors = top_eigenpairs(apply, guess, k, tol)
+    return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
+
+
+def largest_variance(data: Standardized) -> float:
+    """The first principal component's variance, to about 1%."""
+    return float(_eigenpairs(data, 1, "obs", np.float64, tol=0.03)[0][0])
+
+
+def _pilot_axes(data: Standardized, k: int, side: Side, dtype: type) -> np.ndarray | None:
+    """Axes of a subsample. Starting from them saves passes over a tall matrix."""
+    size, width = data.n_obs // _PILOT_SHARE, -(-k // PANEL) * PANEL
+    if size < 20 * width or data.n_obs < data.matrix.shape[1] or data.n_genes <= 4 * width:
+        return None
+    pilot = data.subsample(min(size, 20_000))
+    return _eigenpairs(pilot, width, side, dtype, tol=0.3)[1] if pilot.n_genes > width else None
+
+
+def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
+    """How many variances stand above the rounding of the stored values, and of float64 arithmetic."""
+    n, p = data.matrix.shape
+    largest_square = (data.variance + (data.moments.mean * data.weights) ** 2).max()
+    stored = (2 * rounding_error(data.matrix.dtype) * (1 + np.sqrt(p / n))) ** 2 * largest_square
+    computed = 64 * np.finfo(np.float64).eps * max(variances[0], data.variance.max())
+    return int((variances > max(stored, computed)).sum())
+
+
+def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Whitening:
+    """The first `k` principal components, or all of them where the numerical rank is lower.
+
+    `rough` is for a look at the spectrum: components that nearly tie may come out blended.
+    """
+    k = min(k, max_rank(data, side))
+    if k < 1:
+        return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
+    small = np.prod(data.matrix.shape, dtype=float) <= _SMALL
+    tol = _TIGHT_TOL if small and not rough else _LOOSE_TOL
+    mean_square = ((data.moments.mean * data.weights) ** 2).max()
+    for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
+        guess = None if small else _pilot_axes(data, k, side, dtype)
+        variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
+        if variances[-1] > _FLOAT32_RANGE * max(variances[0], mean_square):
+            break
+    return _finish(data, side, vectors[:, : _numerical_rank(data, variances)], dtype)
+
+
+def _finish(data: Standardized, side: Side, vectors: np.ndarray, dtype: type) -> Whitening:
+    """Whiten exactly within the span of `vectors`, however exactly that span was found."""
+    axes = np.linalg.qr(_center_genes(data, side, vectors))[0] * data.varies[:, None]
+    if axes.shape[1] == 0:
+        return Whitening(side, np.empty(0), axes, np.empty((data.n_obs, 0), data.dtype), data.varies)
+    raw, blocks = data.product(axes, dtype), slices(data.n_obs, 4096)
+
+    def second_moments(rows: slice) -> np.ndarray:
+        block = raw[rows].astype(np.float64)
+        return np.vstack([block.T @ block, block.sum(axis=0)])
+
+    sums = data.workers.sum(second_moments, blocks) / data.n_obs
+    # The Cholesky factor keeps small variances accurate beside large ones; `eigh` would not.
+    turn, spread, _ = np.linalg.svd(np.linalg.cholesky(sums[:-1] - np.outer(sums[-1], sums[-1])))
+    center, transform = sums[-1].astype(dtype), (turn / spread).astype(dtype)
+    scores = raw if raw.dtype == data.dtype else np.empty(raw.shape, data.dtype)
+
+    def rotate(rows: slice) -> np.ndarray:
+        scores[rows] = block = (raw[rows] - center) @ transform
+        return np.einsum("ij,ij->j", block * block, block)
+
+    # Positive skew fixes each sign in a way that the order of genes and of rows cannot change.
+    signs = np.where(data.workers.sum(rotate, blocks) < 0, -1, 1).astype(data.dtype)
+    scores *= signs
+    return Whitening(side, spread**2, axes @ turn * signs, scores, data.varies)
+
+
+def whiten_exactly(data: Standardized, k: int, side: Side, name: str = "n_comps") -> Whitening:
+    """`k` principal components, or an error that gives the largest possible number."""
+    limit, (n, p) = max_rank(data, side), data.matrix.shape
+    if k <= limit or limit <= 500:
+        whitening = whiten(data, k, side)
+        if whitening.k == k:
+            return whitening
+        limit = whitening.k
+    if limit == 0:
+        raise ValueError("The genes do not differ from each other. Pass independent='obs', or more genes.")
+    raise ValueError(
+        f"{name}={k} is more than the data can give: centred, the {n} × {p} matrix has rank {limit}. "
+        f"The largest possible {name} is {limit}."
+    )

@@ -1,0 +1,30 @@
+"""The big matrix, once per kind of storage."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._workers import Workers
+from .base import Matrix, Moments, float_dtype
+from .dense import DenseMatrix
+from .sparse import SparseMatrix
+
+__all__ = ["Matrix", "Moments", "as_matrix", "float_dtype"]
+
+
+def as_matrix(data: Any, workers: Workers, genes: np.ndarray | None = None) -> Matrix:
+    """Wrap `data`, keeping only the columns where the mask `genes` is true."""
+    if genes is not None and genes.all():
+        genes = None
+    if not issparse(data):
+        data = np.asarray(data)
+    if data.dtype.kind not in "biuf":
+        raise ValueError(f"The matrix has dtype {data.dtype}, but ICA needs real numbers. Convert it first.")
+    if isinstance(data, np.ndarray):
+        return DenseMatrix(data if genes is None else data.compress(genes, axis=1), workers)
+    if genes is not None:
+        data = (data if data.format in ("csr", "csc") else data.tocsr())[:, np.flatnonzero(genes)]
+    return SparseMatrix(data, workers)

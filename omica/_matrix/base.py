@@ -1,0 +1,77 @@
+"""What whitening asks of the big matrix, whatever its storage."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Per gene: the mean, and the sum of squared deviations from it."""
+
+    n: int
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def from_sums(cls, n: int, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> Moments:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return cls(n, origin + sums / n, np.maximum(squares - sums**2 / n, 0))
+
+    def __add__(self, other: Moments) -> Moments:
+        n = self.n + other.n
+        with np.errstate(invalid="ignore", over="ignore"):
+            gap = other.mean - self.mean
+            squares = self.squares + other.squares + gap**2 * (self.n * other.n / n)
+            return Moments(n, self.mean + gap * (other.n / n), squares)
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.squares / self.n
+
+
+class Matrix(ABC):
+    """Observations × genes. Products are of the centred matrix, in the dtype of the dense factor."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    @abstractmethod
+    def moments(self) -> Moments: ...
+
+    @abstractmethod
+    def count_nonfinite(self) -> np.ndarray:
+        """NaN and infinite values per gene."""
+
+    @abstractmethod
+    def rows(self, index: np.ndarray) -> Any:
+        """The rows at the sorted `index`, as a NumPy or CSR array."""
+
+    @abstractmethod
+    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """(X − mean) @ v"""
+
+    @abstractmethod
+    def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """(X − mean).T @ u"""
+
+    @abstractmethod
+    def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """(X − mean).T @ (X − mean) @ v"""
+
+
+def float_dtype(dtype: Any) -> np.dtype:
+    """The dtype of results: float64 for float64 data, else float32."""
+    dtype = np.dtype(dtype)
+    return np.dtype(np.float64 if dtype.kind == "f" and dtype.itemsize > 4 else np.float32)
+
+
+def exact_float_dtype(values: np.ndarray) -> np.dtype:
+    """The smallest of the kernels' two dtypes that holds the values."""
+    if values.dtype.kind in "iu" and values.size and max(int(values.max()), -int(values.min())) > 2**24:
+        return np.dtype(np.float64)
+    return float_dtype(values.dtype)

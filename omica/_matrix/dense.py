@@ -1,0 +1,75 @@
+"""A NumPy array in memory. It is cast and centred one cache-sized tile at a time, never as a whole."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._kernels.moments import dense_sums
+from .._workers import Workers, slices
+from .base import Matrix, Moments, exact_float_dtype
+
+_TILE_VALUES = 2**18
+_TILES_PER_TASK = 16
+
+
+class DenseMatrix(Matrix):
+    def __init__(self, array: np.ndarray, workers: Workers) -> None:
+        self.array, self.workers = array, workers
+        self.shape, self.dtype = array.shape, array.dtype
+        self._tile_rows = max(_TILE_VALUES // max(self.shape[1], 1), 64)
+        self._tasks = slices(self.shape[0], self._tile_rows * _TILES_PER_TASK)
+
+    def _tiles(self, task: slice) -> Iterator[slice]:
+        for start in range(task.start, task.stop, self._tile_rows):
+            yield slice(start, min(start + self._tile_rows, task.stop))
+
+    def _centred(self, task: slice, mean: np.ndarray, dtype: np.dtype) -> Iterator[tuple[slice, np.ndarray]]:
+        origin = mean.astype(np.promote_types(dtype, self.dtype) if self.dtype.kind == "f" else dtype)
+        buffer = np.empty_like(self.array[: self._tile_rows], dtype=dtype)
+        for rows in self._tiles(task):
+            yield rows, np.subtract(self.array[rows], origin, out=buffer[: rows.stop - rows.start])
+
+    def moments(self) -> Moments:
+        def of_task(task: slice) -> Moments:
+            origin = self.array[task.start].astype(np.float64)
+            sums, squares = np.zeros_like(origin), np.zeros_like(origin)
+            for rows in self._tiles(task):
+                tile = self.array[rows]
+                dense_sums(np.ascontiguousarray(tile, exact_float_dtype(tile)), origin, sums, squares)
+            return Moments.from_sums(task.stop - task.start, origin, sums, squares)
+
+        return functools.reduce(operator.add, self.workers.map(of_task, self._tasks))
+
+    def count_nonfinite(self) -> np.ndarray:
+        return self.workers.sum(lambda task: (~np.isfinite(self.array[task])).sum(axis=0), self._tasks)
+
+    def rows(self, index: np.ndarray) -> np.ndarray:
+        return self.array[index]
+
+    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        out = np.empty((self.shape[0], v.shape[1]), v.dtype)
+
+        def fill(task: slice) -> None:
+            for rows, tile in self._centred(task, mean, v.dtype):
+                np.matmul(tile, v, out=out[rows])
+
+        self.workers.map(fill, self._tasks)
+        return out
+
+    def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
+        def of_task(task: slice) -> np.ndarray:
+            parts = (u[rows].T @ tile for rows, tile in self._centred(task, mean, u.dtype))
+            return functools.reduce(operator.iadd, parts)
+
+        return self.workers.sum(of_task, self._tasks).T
+
+    def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        def of_task(task: slice) -> np.ndarray:
+            parts = ((tile @ v).T @ tile for _, tile in self._centred(task, mean, v.dtype))
+            return functools.reduce(operator.iadd, parts)
+
+        return self.workers.sum(of_task, self._tasks).T

@@ -1,0 +1,103 @@
+"""A SciPy sparse matrix in memory. The mean is taken off the products, so the zeros stay zeros."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels import sparse as kernels
+from .._kernels.moments import sparse_sums
+from .._kernels.simd import PANEL, aligned_zeros
+from .._workers import Workers, slices
+from .base import Matrix, Moments, exact_float_dtype
+
+
+def _panels(dense: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+    """The columns in groups of `PANEL`, the last group padded with zeros."""
+    panels = []
+    for start in range(0, dense.shape[1], PANEL):
+        columns = slice(start, min(start + PANEL, dense.shape[1]))
+        panel = aligned_zeros((len(dense), PANEL), dense.dtype)
+        panel[:, : columns.stop - start] = dense[:, columns]
+        panels.append((columns, panel))
+    return panels
+
+
+class SparseMatrix(Matrix):
+    def __init__(self, array: Any, workers: Workers) -> None:
+        csr = sparse.csr_array(array)
+        csr.data = np.ascontiguousarray(csr.data, exact_float_dtype(csr.data))
+        if not csr.has_canonical_format:
+            csr = csr.copy()
+            csr.sum_duplicates()
+        self.array, self.workers = csr, workers
+        self.shape, self.dtype = csr.shape, array.dtype
+        # A task's partial result has a row per gene, so it must hold enough values to be worth that.
+        values_per_task = max(min(csr.nnz // 8, 2**20), 50 * self.shape[1], 2**16)
+        self._tasks = slices(self.shape[0], self.shape[0] * values_per_task // max(csr.nnz, 1) + 1)
+
+    def _arrays(self, task: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.array.indptr[task.start : task.stop + 1], self.array.indices, self.array.data
+
+    def moments(self) -> Moments:
+        def of_task(task: slice) -> Moments:
+            indptr, indices, data = self._arrays(task)
+            table = aligned_zeros((self.shape[1], 4), np.float64)
+            first_row = slice(indptr[0], indptr[1])
+            table[indices[first_row], 0] = data[first_row]
+            sparse_sums(indptr, indices, data, table)
+            origin, sums, squares, stored = table.T
+            n = task.stop - task.start
+            with np.errstate(invalid="ignore", over="ignore"):
+                zeros = (n - stored) * origin
+                return Moments.from_sums(n, origin, sums - zeros, squares + zeros * origin)
+
+        return functools.reduce(operator.add, self.workers.map(of_task, self._tasks))
+
+    def count_nonfinite(self) -> np.ndarray:
+        return np.bincount(self.array.indices[~np.isfinite(self.array.data)], minlength=self.shape[1])
+
+    def rows(self, index: np.ndarray) -> Any:
+        return self.array[index]
+
+    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        out = np.empty((self.shape[0], v.shape[1]), v.dtype)
+        panels = [(columns, panel, (-mean @ panel).astype(v.dtype)) for columns, panel in _panels(v)]
+
+        def fill(job: tuple[tuple[slice, np.ndarray, np.ndarray], slice]) -> None:
+            (columns, panel, offset), task = job
+            part = np.empty((task.stop - task.start, PANEL), v.dtype)
+            kernels.product(*self._arrays(task), panel, offset, part)
+            out[task, columns] = part[:, : columns.stop - columns.start]
+
+        self.workers.map(fill, itertools.product(panels, self._tasks))
+        return out
+
+    def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
+        def of_task(task: slice) -> np.ndarray:
+            parts = []
+            for _, panel in _panels(u[task]):
+                parts.append(aligned_zeros((self.shape[1], PANEL), u.dtype))
+                kernels.transposed_product(*self._arrays(task), panel, parts[-1])
+            return np.hstack(parts)[:, : u.shape[1]]
+
+        return self.workers.sum(of_task, self._tasks) - np.outer(mean, u.sum(axis=0, dtype=np.float64))
+
+    def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        def of_task(panel: np.ndarray, offset: np.ndarray, task: slice) -> np.ndarray:
+            part = aligned_zeros((self.shape[1] + 1, PANEL), v.dtype)
+            kernels.gram_product(*self._arrays(task), panel, offset, part)
+            return part
+
+        out = np.empty(v.shape)
+        for columns, panel in _panels(v):
+            offset = (-mean @ panel).astype(v.dtype)
+            total = self.workers.sum(functools.partial(of_task, panel, offset), self._tasks)
+            total = total[:, : columns.stop - columns.start]
+            out[:, columns] = total[:-1] - np.outer(mean, total[-1])
+        return out
