@@ -1,0 +1,29 @@
+"""Independent component analysis for omics data."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, get, tl
+    from ._estimator import FastICA
+    from ._fastica import FastICAResult, fastica
+
+__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "tl"]
+_HOMES = {"FastICA": "_estimator", "FastICAResult": "_fastica", "fastica": "_fastica"}
+
+
+def __getattr__(name: str) -> Any:
+    # Numba, scikit-learn and seaborn take seconds to import, so each part loads on first use.
+    if name == "__version__":
+        return version("omica")
+    if name not in __all__:
+        raise AttributeError(f"module 'omica' has no attribute {name!r}")
+    module = import_module(f".{_HOMES.get(name, name)}", __name__)
+    return getattr(module, name) if name in _HOMES else module
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

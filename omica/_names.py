@@ -1,0 +1,26 @@
+"""The words for components and their verdicts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+#: Each verdict, and what it means in plain words.
+VERDICTS = {
+    "reliable": "It stands above the noise and comes back from different random starts.",
+    "unstable": "It changes with the random start, so its exact genes should not be interpreted.",
+    "gaussian": "Its variance is real, but it is too close to Gaussian to be told apart from others like it.",
+    "outlier": "It is carried by a single observation or a single gene.",
+    "noise": "It is no stronger than what the same data gives with each gene shuffled.",
+    "untested": "It stands above the noise, but one run cannot show whether it comes back.",
+}
+
+
+def component_names(k: int) -> list[str]:
+    return [f"IC{number}" for number in range(1, k + 1)]
+
+
+def summarize_verdicts(verdicts: Iterable[str]) -> str:
+    counts = Counter(verdicts)
+    parts = [f"{counts[name]} {name}" for name in VERDICTS if counts[name] or name == "reliable"]
+    return f"{counts.total()} component{'s' * (counts.total() != 1)}: {', '.join(parts)}"

@@ -1,0 +1,103 @@
+"""The stored result as frames."""
+
+from __future__ import annotations
+
+import pandas as pd
+from anndata import AnnData
+
+from .._slots import DEFAULT_KEY, SCAN_KEY, Result, read_scan
+from ._select import Selection, display_names, gene_names, labels_of, select
+
+
+def _columns(result: Result, labelled: bool) -> pd.Index:
+    return pd.Index(display_names(result) if labelled else result.table.index, name="component")
+
+
+def sources(
+    adata: AnnData, components: Selection = None, *, labelled: bool = False, key: str = DEFAULT_KEY
+) -> pd.DataFrame:
+    """The sources: observations × components.
+
+    Parameters
+    ----------
+    components
+        A name (`"IC3"`), a number (3), a label, a verdict (`"reliable"`), a list of these, or `None` for all.
+    labelled
+        Add each component's label to its column name.
+    key
+        The result's key in `uns`.
+    """
+    result = Result(adata, key)
+    chosen = select(result, components)
+    values = result.sources.take(chosen, axis=1)
+    return pd.DataFrame(values, adata.obs_names, _columns(result, labelled)[chosen], copy=False)
+
+
+def signatures(
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    estimated_only: bool = False,
+    labelled: bool = False,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """The signatures: genes × components, the change in each gene per standard deviation of the source.
+
+    Parameters
+    ----------
+    estimated_only
+        Leave out the genes without an estimate (masked or constant), which otherwise show zeros.
+    gene_symbols
+        A column of `var` with the names to show. Genes without a symbol keep their `var_names`.
+    """
+    result = Result(adata, key)
+    chosen = select(result, components)
+    frame = pd.DataFrame(
+        result.signatures[:, chosen], gene_names(adata, gene_symbols), _columns(result, labelled)[chosen]
+    )
+    return frame[result.per_gene("estimated")] if estimated_only else frame
+
+
+def components(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """One row per component, with its statistics and its verdict.
+
+    Returns
+    -------
+    `variance_ratio`; the source's `skewness`, excess `kurtosis` and `negentropy`, and the same for the
+    signature; `signal_to_noise` (1 is what shuffled data reaches); `converged`; `stability` (the mean
+    correlation between runs); `verdict`; and `label` if any is set.
+    """
+    result = Result(adata, key)
+    table, labels = result.table.astype({"verdict": str}).rename_axis("component"), labels_of(result)
+    if (labels != "").any():
+        table.insert(0, "label", labels)
+    return table.iloc[select(result, components)].copy()
+
+
+def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """The iterations of the run that agrees most with the others.
+
+    Returns
+    -------
+    `row` (under deflation, in the order found; else 0), `iteration`, `phase` (`fixed-point`, `safeguard`
+    or `restart`), `change` (what is compared with `tol`; estimated while the safeguard is far from done),
+    `contrast` and the norm of its `gradient`.
+    """
+    return Result(adata, key).stored("trace", "tl.ica")
+
+
+def scan(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:
+    """The summary that `tl.scan_n_comps` stored: one row per number of components."""
+    return read_scan(adata, key, "summary")
+
+
+def scan_components(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:
+    """Every component of every fit in `tl.scan_n_comps`.
+
+    Returns
+    -------
+    `n_comps`, `component`, `variance_ratio`, `stability`, `verdict`, the component that it `becomes` in the
+    next larger fit, and its `correlation` with that one.
+    """
+    return read_scan(adata, key, "components")

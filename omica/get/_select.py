@@ -1,0 +1,76 @@
+"""Finding components and genes by what users call them."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._names import VERDICTS
+from .._slots import Result
+
+#: A name (`"IC3"`), a number (3), a label, a verdict (`"reliable"`), a list of these, or `None` for all.
+Selection: TypeAlias = str | int | Iterable[str | int] | None
+
+
+def labels_of(result: Result) -> pd.Series:
+    """Each component's label, or an empty string."""
+    labels = result.info.get("labels", {})
+    return pd.Series([str(labels.get(name, "")) for name in result.table.index], result.table.index)
+
+
+def select(result: Result, components: Selection) -> np.ndarray:
+    """Positions of the components, in the order asked for."""
+    names = np.asarray(result.table.index, dtype=object)
+    if components is None:
+        return np.arange(len(names))
+    labels, verdicts = labels_of(result).to_numpy(), result.table["verdict"].to_numpy()
+    positions: list[int] = []
+    for item in (
+        components if isinstance(components, Iterable) and not isinstance(components, str) else [components]
+    ):
+        if isinstance(item, bool) or not isinstance(item, str | numbers.Integral):
+            raise ValueError(f"{item!r} names no component. Pass names such as 'IC1', labels or verdicts.")
+        name = item if isinstance(item, str) else f"IC{item}"
+        found = np.flatnonzero((names == name) | (verdicts == name) | ((labels == name) & (labels != "")))
+        if not len(found) and name not in VERDICTS:
+            known = "".join(f", {label!r}" for label in labels if label)
+            raise KeyError(
+                f"There is no component {item!r}. Pass 'IC1' to '{names[-1]}' (or 1 to {len(names)}){known}, "
+                "or a verdict such as 'reliable'."
+            )
+        positions += found.tolist()
+    return np.array(list(dict.fromkeys(positions)), dtype=int)
+
+
+def display_names(result: Result) -> list[str]:
+    return [f"{name} {label}".strip() for name, label in labels_of(result).items()]
+
+
+def with_components(result: Result, frame: pd.DataFrame, column: str = "component") -> pd.DataFrame:
+    """Make a long frame's component column sort naturally, and add the labels after it if there are any."""
+    names = frame[column].astype(str)
+    present = result.table.index[result.table.index.isin(names)]
+    frame = frame.assign(**{column: pd.Categorical(names, categories=present, ordered=True)})
+    labels = labels_of(result)
+    if (labels != "").any():
+        at = list(frame.columns).index(column) + 1
+        frame.insert(at, column.replace("component", "label"), labels[names].to_numpy())
+    return frame.reset_index(drop=True)
+
+
+def gene_names(adata: AnnData, gene_symbols: str | None) -> pd.Index:
+    """The symbols, with `var_names` where a gene has none."""
+    names = pd.Index(adata.var_names.astype(str), name="gene")
+    if gene_symbols is None:
+        return names
+    if gene_symbols not in adata.var:
+        raise KeyError(
+            f"gene_symbols={gene_symbols!r} is not a column of var. It has {list(adata.var.columns)}."
+        )
+    symbols = adata.var[gene_symbols].astype("string").str.strip().fillna("").to_numpy(dtype=object)
+    return pd.Index(np.where(symbols == "", names, symbols), name="gene")

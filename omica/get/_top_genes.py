@@ -1,0 +1,102 @@
+"""`get.top_genes`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._checks import one_of, positive_integer
+from .._slots import DEFAULT_KEY, Result
+from ._select import Selection, gene_names, select, with_components
+
+_MAD_TO_SD = 1.482602218505602
+
+
+def robust_z(weights: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Distance from the median of `reference`, in its standard deviations as the MAD estimates them."""
+    center = np.median(reference)
+    spread = _MAD_TO_SD * np.median(np.abs(reference - center))
+    # Without noise, most weights are zero up to rounding.
+    if spread <= 1e-6 * reference.std():
+        spread = reference.std()
+    return (weights - center) / (spread or 1.0)
+
+
+class GeneWeights:
+    """The signatures over the genes that have an estimate."""
+
+    def __init__(self, result: Result, gene_symbols: str | None) -> None:
+        self.result, self.gene_symbols = result, gene_symbols
+        self.genes = np.flatnonzero(result.per_gene("estimated"))
+        if not len(self.genes):
+            raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
+        self.names = gene_names(result.adata, gene_symbols)[self.genes]
+        # Genes outside the fit are mostly silent, and would shrink the spread.
+        fitted = result.per_gene("fitted")[self.genes]
+        self._reference = fitted if fitted.any() else ~fitted
+
+    def weights(self, component: int) -> np.ndarray:
+        return self.result.signatures[self.genes, component].astype(np.float64)
+
+    def z(self, component: int) -> np.ndarray:
+        weights = self.weights(component)
+        return robust_z(weights, weights[self._reference])
+
+    def frame(self, picks: dict[int, np.ndarray]) -> pd.DataFrame:
+        """A long frame of each component's picked genes, in the order given."""
+        none = np.empty(0, int)
+        genes = np.concatenate([none, *picks.values()])
+        frame = pd.DataFrame(
+            {
+                "component": self.result.table.index[np.repeat([*picks, 0], [*map(len, picks.values()), 0])],
+                "rank": np.concatenate([none, *(np.arange(len(rows)) + 1 for rows in picks.values())]),
+                "gene": self.names[genes],
+                "weight": np.concatenate([[], *(self.weights(at)[rows] for at, rows in picks.items())]),
+                "z": np.concatenate([[], *(self.z(at)[rows] for at, rows in picks.items())]),
+            }
+        )
+        if self.gene_symbols is not None:
+            frame["var_name"] = self.result.adata.var_names[self.genes[genes]]
+        return with_components(self.result, frame)
+
+
+def ranked(weights: np.ndarray, direction: str, among: np.ndarray | bool = True) -> np.ndarray:
+    """Positions of the weights in that direction, strongest first."""
+    one_of("direction", direction, ("both", "up", "down"))
+    strength = {"both": np.abs(weights), "up": weights, "down": -weights}[direction]
+    candidates = np.flatnonzero(among & ((strength > 0) | (direction == "both")))
+    return candidates[np.argsort(-strength[candidates], kind="stable")]
+
+
+def top_genes(
+    adata: AnnData,
+    components: Selection = None,
+    n_genes: int | None = 20,
+    *,
+    direction: Literal["both", "up", "down"] = "both",
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """The genes with the largest weights in each signature.
+
+    Parameters
+    ----------
+    n_genes
+        Genes per component, or `None` for all that have an estimate.
+    direction
+        `"both"` ranks by absolute weight; `"up"` and `"down"` keep one sign.
+
+    Returns
+    -------
+    A long frame: `component`, `rank` (from 1), `gene`, `weight` and `z`, a robust z-score (median and MAD of
+    the fitted genes). With `gene_symbols`, `var_name` tells repeated symbols apart.
+    """
+    result = Result(adata, key)
+    count = None if n_genes is None else positive_integer("n_genes", n_genes)
+    genes = GeneWeights(result, gene_symbols)
+    return genes.frame(
+        {at: ranked(genes.weights(at), direction)[:count] for at in select(result, components)}
+    )

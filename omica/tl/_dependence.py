@@ -1,0 +1,42 @@
+"""`tl.dependence`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import pandas as pd
+from anndata import AnnData
+
+from .._checks import one_of
+from .._fit.dependence import mutual_information
+from .._slots import DEFAULT_KEY, Result
+from ..get._select import Selection, select
+
+
+def dependence(
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    across: Literal["obs", "var"] | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """The mutual information left between each pair of components, in nats.
+
+    `I(a, b) = H(a) + H(b) − H(a, b)`, from equally filled bins on at most 50,000 rows, less its small-sample
+    bias. Independent sources give about 0. For scale, two Gaussians with r = 0.5 share 0.14.
+
+    Parameters
+    ----------
+    across
+        `"obs"` compares sources and `"var"` signatures. `None` takes the side that was made independent.
+
+    Returns
+    -------
+    A symmetric frame, components × components, with zeros on the diagonal.
+    """
+    result = Result(adata, key)
+    chosen = select(result, components)
+    side = one_of("across", across or str(result.params["independent"]), ("obs", "var"))
+    values = result.sources if side == "obs" else result.signatures[result.per_gene("fitted")]
+    names = result.table.index[chosen].rename("component")
+    return pd.DataFrame(mutual_information(values[:, chosen]), names, names)

@@ -1,0 +1,26 @@
+"""`tl.keep_reliable`."""
+
+from __future__ import annotations
+
+from anndata import AnnData
+
+from .._names import summarize_verdicts
+from .._slots import DEFAULT_KEY, Result
+from ..get._select import select
+
+
+def keep_reliable(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
+    """Store the reliable sources on their own: `sc.pp.neighbors(adata, use_rep=tl.keep_reliable(adata))`.
+
+    Returns
+    -------
+    The key in `obsm` that it sets, `"X_ica_reliable"` by default.
+    """
+    result = Result(adata, key)
+    chosen = select(result, "reliable")
+    if not len(chosen):
+        raise ValueError(
+            f"No component is reliable ({summarize_verdicts(result.table['verdict'])}). "
+            "Fit again with n_comps=None and several runs."
+        )
+    return result.store_reliable(result.sources.take(chosen, axis=1))

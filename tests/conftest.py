@@ -1,0 +1,56 @@
+import functools
+import os
+from pathlib import Path
+
+import anndata as ad
+import matplotlib
+import pytest
+
+import omica
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if not os.environ.get("OMICA_DATA"):
+        pytest.skip("OMICA_DATA is not set")
+    return Path(os.environ["OMICA_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real(data_folder):
+    """Loads a copy of a real dataset by name. Cells are log-normalised, with 2,000 variable genes."""
+
+    @functools.cache
+    def load(name):
+        import scanpy as sc
+
+        adata = ad.read_h5ad(data_folder / f"{name}.h5ad")
+        if "cell_type" in adata.obs:
+            adata = adata[adata.obs["cell_type"].notna()].copy()
+            sc.pp.filter_genes(adata, min_cells=3)
+            sc.pp.normalize_total(adata, target_sum=1e4)
+            sc.pp.log1p(adata)
+            sc.pp.highly_variable_genes(adata, n_top_genes=2000)
+        return adata
+
+    return lambda name: load(name).copy()
+
+
+@pytest.fixture(scope="session")
+def real_fit(real):
+    """A copy of a real dataset with its fit."""
+    fit = functools.cache(lambda name, n_comps: omica.tl.ica(real(name), n_comps, copy=True))
+    return lambda name, n_comps=None: fit(name, n_comps).copy()
+
+
+@pytest.fixture(scope="session")
+def _fitted():
+    return omica.tl.ica(omica.datasets.three_processes(600, 200), copy=True)
+
+
+@pytest.fixture
+def fitted(_fitted):
+    """The three-process simulation with its default fit."""
+    return _fitted.copy()

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from helpers import CONTRASTS
+from scipy import linalg
+
+from omica._fit.contrasts import BuiltinContrast, resolve_contrast
+from omica._fit.passes import make_pass
+from omica._kernels.orthogonal import gram_schmidt, symmetric_orthogonalize
+from omica._workers import Workers
+
+TOLERANCE = {np.float32: 3e-6, np.float64: 1e-13}
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("fun", CONTRASTS)
+@pytest.mark.parametrize(("n", "k", "rows"), [(5, 1, 1), (384, 3, 3), (1000, 7, 7), (2500, 12, 5)])
+def test_fused_pass_equals_numpy(dtype, fun, n, k, rows):
+    rng = np.random.default_rng(n)
+    z, w = rng.laplace(size=(n, k)).astype(dtype), rng.standard_normal((rows, k)) / np.sqrt(k)
+    primitive, g, slope = CONTRASTS[fun]
+    y = w @ z.T
+    nodes, weights = np.polynomial.hermite_e.hermegauss(200)
+    data = make_pass(z, BuiltinContrast(fun), np.dtype(dtype), Workers())
+    expected = [
+        g(y) @ z / n,
+        primitive(y).mean(axis=1) - primitive(nodes) @ weights / weights.sum(),
+        slope(y).mean(axis=1),
+        slope(y) @ (y**2).T / n,
+    ]
+    for found, right in zip([*data(w), data.curvature(w)], expected, strict=True):
+        np.testing.assert_allclose(found, right, rtol=0, atol=TOLERANCE[dtype] * max(1, np.abs(right).max()))
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 5e-7), (np.float64, 1e-14)])
+@pytest.mark.parametrize("alpha", [1.0, 1.7])
+def test_error_of_tanh_and_exp_is_bounded(dtype, bound, alpha):
+    # With one observation at 1, each row of W is one argument.
+    u = np.r_[np.linspace(-30, 30, 6001), 1e-20, -1e-8, 1e4, -1e6].astype(dtype).astype(float)[:, None]
+    tanh, bell = (
+        make_pass(np.ones((1, 1)), BuiltinContrast(name, alpha), np.dtype(dtype), Workers())(u).weighted
+        for name in ("logcosh", "exp")
+    )
+    assert np.abs(tanh - np.tanh(alpha * u)).max() < bound
+    assert (np.abs(bell - u * np.exp(-(u**2) / 2)) < bound + 1e-19 * np.abs(u)).all()
+
+
+@pytest.mark.parametrize("fun", CONTRASTS)
+def test_own_contrast_gets_its_primitive_by_integration(fun):
+    primitive, g, slope = CONTRASTS[fun]
+    u = np.linspace(-40, 40, 101)[None]
+    found = resolve_contrast((g, slope), 1.0, allow_custom=True).primitive(u)
+    np.testing.assert_allclose(found, primitive(u) - primitive(0.0), rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("k", [1, 2, 9, 60])
+def test_symmetric_orthogonalization_is_the_polar_factor(k):
+    w = np.random.default_rng(k).standard_normal((k, k)) * np.logspace(0, 3, k)[:, None]
+    np.testing.assert_allclose(symmetric_orthogonalize(w), linalg.polar(w)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("w", [np.ones((4, 4)), np.diag([1e12, 1, 1e-9])])
+def test_symmetric_orthogonalization_of_a_singular_matrix(w):
+    out = symmetric_orthogonalize(w)
+    np.testing.assert_allclose(out @ out.T, np.eye(len(w)), atol=1e-10)
+
+
+def test_gram_schmidt_equals_qr():
+    rows = np.random.default_rng(0).standard_normal((6, 6))
+    q, r = np.linalg.qr(rows.T)
+    for i in range(6):
+        assert gram_schmidt(rows[i], rows[:i]) == pytest.approx(abs(r[i, i]))
+    np.testing.assert_allclose(rows, (q * np.sign(np.diag(r))).T, atol=1e-12)
