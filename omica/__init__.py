@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, get, tl
+    from . import datasets, get, io, tl
     from ._estimator import FastICA
     from ._fastica import FastICAResult, fastica
 
-__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "tl"]
+__version__ = "0.1.0"
+__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "io", "tl"]
 _HOMES = {"FastICA": "_estimator", "FastICAResult": "_fastica", "fastica": "_fastica"}
 
 
 def __getattr__(name: str) -> Any:
     # Numba, scikit-learn and seaborn take seconds to import, so each part loads on first use.
-    if name == "__version__":
-        return version("omica")
     if name not in __all__:
         raise AttributeError(f"module 'omica' has no attribute {name!r}")
     module = import_module(f".{_HOMES.get(name, name)}", __name__)

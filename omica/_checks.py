@@ -16,3 +16,12 @@ def one_of(name: str, value: Any, options: Any) -> Any:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name}={value!r} is unknown. Pass one of {', '.join(map(repr, options))}.")
     return value
+
+
+def check_memory(needed: float, what: str, way_out: str) -> None:
+    import psutil
+
+    if needed > (free := psutil.virtual_memory().available):
+        raise ValueError(
+            f"{what} needs {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. {way_out}"
+        )

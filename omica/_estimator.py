@@ -114,8 +114,9 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=False)
         with start_workers(self.n_jobs) as workers:
-            sources = as_matrix(X, workers).product(self.mean_, self.components_.T.astype(np.float64))
-        return sources.astype(float_dtype(X.dtype), copy=False)
+            return as_matrix(X, workers).product(
+                self.mean_, self.components_.T.astype(float), float_dtype(X.dtype)
+            )
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that the sources `X` stand for."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,10 @@ from anndata import AnnData, ImplicitModificationWarning
 FORMAT_VERSION = 1
 DEFAULT_KEY = "ica"
 SCAN_KEY = "ica_scan"
-GENE_COLUMNS = ("fitted", "estimated", "mean", "scale")
+#: What is stored in `var`, and its value for a gene that has none.
+GENE_COLUMNS = {"fitted": False, "estimated": False, "mean": np.nan, "std": np.nan, "scale": np.nan}
+#: Tables that later steps add to a result.
+DERIVED = ("correlations", "enrichment")
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ def write(
     for name in GENE_COLUMNS:
         adata.var[keys.column(name)] = genes[name]
     adata.uns[keys.uns] = {
-        **_storable(info),
+        **deepcopy(_storable(info)),
         "format_version": FORMAT_VERSION,
         "sources_key": keys.sources,
         "signatures_key": keys.signatures,

@@ -7,6 +7,7 @@ does not change the result.
 from __future__ import annotations
 
 import functools
+import itertools
 import numbers
 import os
 import threading
@@ -30,7 +31,7 @@ class Workers:
 
     def __init__(self, count: int = 1) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count - 1, thread_name_prefix="omica") if count > 1 else None
+        self._pool = ThreadPoolExecutor(count - 1, "omica", _serial_blas.join) if count > 1 else None
         self._failure: BaseException | None = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -87,6 +88,13 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _set_blas_threads(counts: Iterable[int]) -> None:
+    # threadpoolctl ignores all other threads until the one that set a limit leaves a `with` block.
+    with _blas().select(user_api=[]).limit():
+        for library, count in zip(_blas().lib_controllers, counts, strict=False):
+            library.set_num_threads(count)
+
+
 class _SerialBlas:
     """Holds BLAS at one thread while any call is active. The limit is global, so calls are counted."""
 
@@ -100,14 +108,20 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
-                self._limit = _blas().limit(limits=1)
+                self._original = [library.num_threads for library in _blas().lib_controllers]
+                _set_blas_threads(itertools.repeat(1))
             self._users += 1
+
+    def join(self) -> None:
+        """In MKL and OpenMP builds, each thread has a limit of its own."""
+        with self._lock:
+            _set_blas_threads(itertools.repeat(1))
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                self._limit.restore_original_limits()
+                _set_blas_threads(self._original)
 
 
 _serial_blas = _SerialBlas()

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from .._kernels.shuffle import draw_rows
-from .._matrix import as_matrix
+from .._matrix import as_matrix, gene_columns
 from .standardize import INTERNAL_SEED, Standardized, standardize
 from .whitening import Whitening, largest_variance, whiten
 
@@ -112,7 +112,7 @@ def has_small_module(data: Standardized, signatures: np.ndarray, known: np.ndarr
     t = special.stdtrit(freedom, 0.01 / p**2)
     chance = np.sqrt(t**2 / (t**2 + freedom))
     top = np.argpartition(-np.abs(signatures), _MODULE_GENES - 1, axis=0)[:_MODULE_GENES].T
-    columns = data.columns(top.ravel(), n)
+    columns = gene_columns(data.rows(n), top.ravel())
     basis = np.linalg.qr(np.c_[np.ones(n), known])[0]
     columns -= basis @ (basis.T @ columns)
     found = []

@@ -18,6 +18,8 @@ LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 70, 100, 130, 160, 200, 250, 300)
 #: What a component that is not reliable costs, where a reliable one gains 1. Across observations, surplus
 #: components break up real ones. Across genes they do little harm, and small modules need room.
 PENALTY = {"obs": 0.5, "var": 0.2}
+#: Across genes, components that single out one sample are the mark of too many.
+OUTLIER_PENALTY = {"obs": 0.5, "var": 1.0}
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Rung:
 
     @property
     def score(self) -> float:
-        return self.n_reliable - PENALTY[self.judged.components.whitening.side] * (self.k - self.n_reliable)
+        side, outliers = self.judged.components.whitening.side, int((self.judged.verdict == "outlier").sum())
+        others = self.k - self.n_reliable - outliers
+        return self.n_reliable - OUTLIER_PENALTY[side] * outliers - PENALTY[side] * others
 
 
 def scan(
@@ -51,8 +55,8 @@ def scan(
 
 
 def best_rung(rungs: list[Rung]) -> Rung:
-    """Of equal scores, the smallest k."""
-    return max(rungs, key=lambda rung: (rung.score, -rung.k))
+    """Of equal scores, the most reliable components, and then the smallest k."""
+    return max(rungs, key=lambda rung: (rung.score, rung.n_reliable, -rung.k))
 
 
 def successors(smaller: Rung, larger: Rung) -> np.ndarray:

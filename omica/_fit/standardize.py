@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from .._matrix import Matrix, Moments, as_matrix, float_dtype
 from .._workers import Workers
@@ -67,11 +66,6 @@ class Standardized:
     def rows(self, size: int) -> Any:
         """At most `size` random rows of the matrix as stored. Always the same rows."""
         return self.matrix.rows(sample_rows(self.n_obs, size))
-
-    def columns(self, genes: np.ndarray, size: int) -> np.ndarray:
-        """Some genes of `rows(size)`, dense and in float64."""
-        values = self.rows(size)[:, genes]
-        return (values.toarray() if issparse(values) else values).astype(np.float64)
 
     def subsample(self, size: int) -> Standardized:
         """`rows(size)` in memory, in this matrix's scale."""

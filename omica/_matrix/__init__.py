@@ -11,8 +11,17 @@ from .._workers import Workers
 from .base import Matrix, Moments, float_dtype
 from .dense import DenseMatrix
 from .sparse import SparseMatrix
+from .subtract import check_dense_fits, subtract_product
 
-__all__ = ["Matrix", "Moments", "as_matrix", "float_dtype"]
+__all__ = [
+    "Matrix",
+    "Moments",
+    "as_matrix",
+    "check_dense_fits",
+    "float_dtype",
+    "gene_columns",
+    "subtract_product",
+]
 
 
 def as_matrix(data: Any, workers: Workers, genes: np.ndarray | None = None) -> Matrix:
@@ -28,3 +37,9 @@ def as_matrix(data: Any, workers: Workers, genes: np.ndarray | None = None) -> M
     if genes is not None:
         data = (data if data.format in ("csr", "csc") else data.tocsr())[:, np.flatnonzero(genes)]
     return SparseMatrix(data, workers)
+
+
+def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:
+    """A few columns, dense and in float64."""
+    columns = data[:, genes]
+    return np.asarray(columns.toarray() if issparse(columns) else columns, np.float64)

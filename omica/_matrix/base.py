@@ -52,8 +52,8 @@ class Matrix(ABC):
         """The rows at the sorted `index`, as a NumPy or CSR array."""
 
     @abstractmethod
-    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """(X − mean) @ v"""
+    def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+        """(X − mean) @ v, stored as `dtype` if one is given."""
 
     @abstractmethod
     def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -62,6 +62,12 @@ class Matrix(ABC):
     @abstractmethod
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
+
+    def covariation(self, u: np.ndarray) -> tuple[Moments, np.ndarray]:
+        """The moments, and (X − its mean).T @ u in float64. A gene with NaN spoils only its own row."""
+        moments = self.moments()
+        with np.errstate(invalid="ignore"):
+            return moments, self.transposed_product(moments.mean, u.astype(np.float64))
 
 
 def float_dtype(dtype: Any) -> np.dtype:

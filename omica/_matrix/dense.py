@@ -50,8 +50,8 @@ class DenseMatrix(Matrix):
     def rows(self, index: np.ndarray) -> np.ndarray:
         return self.array[index]
 
-    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
-        out = np.empty((self.shape[0], v.shape[1]), v.dtype)
+    def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+        out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
 
         def fill(task: slice) -> None:
             for rows, tile in self._centred(task, mean, v.dtype):

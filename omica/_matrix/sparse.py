@@ -65,8 +65,8 @@ class SparseMatrix(Matrix):
     def rows(self, index: np.ndarray) -> Any:
         return self.array[index]
 
-    def product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
-        out = np.empty((self.shape[0], v.shape[1]), v.dtype)
+    def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+        out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
         panels = [(columns, panel, (-mean @ panel).astype(v.dtype)) for columns, panel in _panels(v)]
 
         def fill(job: tuple[tuple[slice, np.ndarray, np.ndarray], slice]) -> None:

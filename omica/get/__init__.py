@@ -1,6 +1,33 @@
 """Stored results as labelled frames."""
 
-from ._frames import components, scan, scan_components, signatures, sources, trace
+from ._description import description
+from ._frames import (
+    components,
+    correlations,
+    enrichment,
+    has,
+    scan,
+    scan_components,
+    signatures,
+    sources,
+    trace,
+)
+from ._modules import gene_sets, modules, network
 from ._top_genes import top_genes
 
-__all__ = ["components", "scan", "scan_components", "signatures", "sources", "top_genes", "trace"]
+__all__ = [
+    "components",
+    "correlations",
+    "description",
+    "enrichment",
+    "gene_sets",
+    "has",
+    "modules",
+    "network",
+    "scan",
+    "scan_components",
+    "signatures",
+    "sources",
+    "top_genes",
+    "trace",
+]

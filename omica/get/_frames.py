@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import pandas as pd
 from anndata import AnnData
 
-from .._slots import DEFAULT_KEY, SCAN_KEY, Result, read_scan
-from ._select import Selection, display_names, gene_names, labels_of, select
+from .._checks import one_of
+from .._slots import DEFAULT_KEY, DERIVED, SCAN_KEY, Result, read_scan
+from ._select import Selection, display_names, gene_names, labels_of, select, with_components
 
 
 def _columns(result: Result, labelled: bool) -> pd.Index:
@@ -85,6 +88,27 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     `contrast` and the norm of its `gradient`.
     """
     return Result(adata, key).stored("trace", "tl.ica")
+
+
+def _stored_rows(adata: AnnData, name: str, step: str, components: Selection, key: str) -> pd.DataFrame:
+    result = Result(adata, key)
+    frame, wanted = result.stored(name, step), result.table.index[select(result, components)]
+    return with_components(result, frame[frame["component"].isin(wanted)])
+
+
+def correlations(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """The table that the last `tl.correlate` stored."""
+    return _stored_rows(adata, "correlations", "tl.correlate", components, key)
+
+
+def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """The rows with an overlap that the last `tl.enrich` stored."""
+    return _stored_rows(adata, "enrichment", "tl.enrich", components, key)
+
+
+def has(adata: AnnData, table: Literal["correlations", "enrichment"], *, key: str = DEFAULT_KEY) -> bool:
+    """Whether that table is stored."""
+    return one_of("table", table, DERIVED) in Result(adata, key).info
 
 
 def scan(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:

@@ -74,3 +74,12 @@ def gene_names(adata: AnnData, gene_symbols: str | None) -> pd.Index:
         )
     symbols = adata.var[gene_symbols].astype("string").str.strip().fillna("").to_numpy(dtype=object)
     return pd.Index(np.where(symbols == "", names, symbols), name="gene")
+
+
+def paired_gene_names(first: AnnData, second: AnnData, gene_symbols: str | None) -> list[pd.Index]:
+    """The names by which two datasets match. One that lacks the symbol column uses its `var_names`."""
+    lacking = [gene_symbols not in adata.var for adata in (first, second)]
+    return [
+        gene_names(adata, None if lacks and not all(lacking) else gene_symbols)
+        for adata, lacks in zip((first, second), lacking, strict=True)
+    ]

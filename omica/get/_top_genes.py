@@ -10,19 +10,8 @@ from anndata import AnnData
 
 from .._checks import one_of, positive_integer
 from .._slots import DEFAULT_KEY, Result
+from .._stats.outstanding import robust_z
 from ._select import Selection, gene_names, select, with_components
-
-_MAD_TO_SD = 1.482602218505602
-
-
-def robust_z(weights: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Distance from the median of `reference`, in its standard deviations as the MAD estimates them."""
-    center = np.median(reference)
-    spread = _MAD_TO_SD * np.median(np.abs(reference - center))
-    # Without noise, most weights are zero up to rounding.
-    if spread <= 1e-6 * reference.std():
-        spread = reference.std()
-    return (weights - center) / (spread or 1.0)
 
 
 class GeneWeights:

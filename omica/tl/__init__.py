@@ -1,8 +1,25 @@
 """Tools that compute on an AnnData."""
 
+from ._correlate import correlate
 from ._dependence import dependence
+from ._enrich import enrich
 from ._ica import ica
 from ._keep_reliable import keep_reliable
+from ._label import label_components
+from ._match import match_components
+from ._project import project
+from ._remove import remove_components
 from ._scan import scan_n_comps
 
-__all__ = ["dependence", "ica", "keep_reliable", "scan_n_comps"]
+__all__ = [
+    "correlate",
+    "dependence",
+    "enrich",
+    "ica",
+    "keep_reliable",
+    "label_components",
+    "match_components",
+    "project",
+    "remove_components",
+    "scan_n_comps",
+]

@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import _slots
+from .. import __version__, _slots
 from .._checks import one_of
 from .._fit.model import Fit, fit
+from .._fit.regression import regress_genes
 from .._fit.settings import Settings, resolve_settings
 from .._fit.standardize import Standardized
 from .._log import logger, warn_not_converged
+from .._matrix import as_matrix
 from .._names import component_names, summarize_verdicts
 from .._workers import start_workers
-from ._input import Default, gene_mask, standardized_input
+from ._input import Default, gene_mask, layer_of, standardized_input
 
 
 def ica(
@@ -36,6 +38,7 @@ def ica(
     tol: float = 1e-4,
     max_iter: int = 1000,
     w_init: np.ndarray | None = None,
+    extend_signatures: bool = False,
     random_state: Any = 0,
     n_jobs: int | None = None,
     key_added: str | None = None,
@@ -77,6 +80,8 @@ def ica(
         The most iterations of a run; under deflation, of each component.
     w_init
         A k × k start, one row per component, in whitened coordinates. It sets `n_comps` and implies one run.
+    extend_signatures
+        Also give weights to the genes that the mask leaves out, by regression on the sources.
     random_state
         Seeds the starts. The automatic choices do not depend on it.
     n_jobs
@@ -109,32 +114,34 @@ def ica(
     )
     mask, mask_column = gene_mask(adata, mask_var)
     with start_workers(n_jobs) as workers:
-        data, counts = standardized_input(adata, layer, mask, scale, workers)
+        data, kind = standardized_input(adata, layer, mask, scale, workers)
         found = fit(data, settings, independent)
+        genes = {name: np.full(adata.n_vars, fill) for name, fill in _slots.GENE_COLUMNS.items()}
+        signatures, unmixing = np.zeros((2, adata.n_vars, found.sources.shape[1]), data.dtype)
+        genes["fitted"][mask] = data.varies
+        if extend_signatures and not mask.all():
+            everything = as_matrix(layer_of(adata, layer), workers)
+            centred_on = genes["fitted"] if found.side == "var" else None
+            rest = regress_genes(everything, found.sources, scale=bool(scale), centred_on=centred_on)
+            genes.update(estimated=rest.estimated, mean=rest.mean, std=rest.std, scale=rest.scale)
+            signatures[:] = rest.signatures
     if not found.n_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
-
-    def over_all_genes(values: np.ndarray, fill: float, dtype: Any) -> np.ndarray:
-        out = np.full((adata.n_vars, *values.shape[1:]), fill, dtype)
-        out[mask] = values
-        return out
-
-    fitted = over_all_genes(data.varies, False, bool)
-    given = {"layer": layer, "mask_var": mask_column, "scale": bool(scale), "fun": fun, "alpha": float(alpha)}
+    signatures[mask], unmixing[mask], genes["estimated"][mask] = found.signatures, found.unmixing, data.varies
+    genes["mean"][mask], genes["std"][mask] = data.moments.mean, np.sqrt(data.moments.variance)
+    genes["scale"][mask] = data.scale
+    given = {
+        "layer": layer,
+        "mask_var": mask_column,
+        "scale": bool(scale),
+        "fun": fun,
+        "alpha": float(alpha),
+        "extend_signatures": bool(extend_signatures),
+    }
+    info = _describe(found, data, settings, given) | {"values": kind}
     target = adata.copy() if copy else adata
     _slots.write(
-        target,
-        keys,
-        sources=found.sources,
-        signatures=over_all_genes(found.signatures, 0, data.dtype),
-        unmixing=over_all_genes(found.unmixing, 0, data.dtype),
-        genes={
-            "fitted": fitted,
-            "estimated": fitted.copy(),
-            "mean": over_all_genes(data.moments.mean, np.nan, float),
-            "scale": over_all_genes(data.scale, np.nan, float),
-        },
-        info=_describe(found, data, settings, given, counts),
+        target, keys, sources=found.sources, signatures=signatures, unmixing=unmixing, genes=genes, info=info
     )
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
@@ -146,9 +153,7 @@ def ica(
     return target if copy else None
 
 
-def _describe(
-    found: Fit, data: Standardized, settings: Settings, given: dict[str, Any], counts: bool
-) -> dict:
+def _describe(found: Fit, data: Standardized, settings: Settings, given: dict[str, Any]) -> dict[str, Any]:
     k = found.sources.shape[1]
     params = {
         **given,
@@ -172,7 +177,7 @@ def _describe(
         "n_iter": found.central.n_iter,
         "n_obs": data.n_obs,
         "n_genes": data.n_genes,
-        "total_variance": float(data.variance.sum()),
-        "raw_counts": counts,
+        "unmixing_norms": np.linalg.norm(found.unmixing, axis=0),
+        "omica_version": __version__,
         "projected": False,
     }

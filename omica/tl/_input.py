@@ -13,14 +13,23 @@ from scipy.sparse import issparse
 from .._fit.standardize import Standardized, standardize
 from .._log import warn
 from .._matrix import as_matrix
+from .._slots import Result
 from .._workers import Workers
 
 
 class Default(Enum):
-    HIGHLY_VARIABLE = "highly_variable"
+    HIGHLY_VARIABLE = "highly_variable, if present"
+    AS_FITTED = "as fitted"
 
     def __repr__(self) -> str:
-        return "<highly_variable, if present>"
+        return f"<{self.value}>"
+
+
+def fitted_layer(result: Result, adata: AnnData, layer: str | Default | None) -> str | None:
+    if not isinstance(layer, Default):
+        return layer
+    fitted = result.params.get("layer")
+    return str(fitted) if fitted is not None and fitted in adata.layers else None
 
 
 def layer_of(adata: AnnData, layer: str | None) -> Any:
@@ -36,7 +45,7 @@ def layer_of(adata: AnnData, layer: str | None) -> Any:
 def gene_mask(adata: AnnData, mask_var: Any) -> tuple[np.ndarray, str | None]:
     """The mask, and the `var` column that it comes from."""
     if mask_var is Default.HIGHLY_VARIABLE:
-        mask_var = mask_var.value if mask_var.value in adata.var else None
+        mask_var = "highly_variable" if "highly_variable" in adata.var else None
     if mask_var is None:
         return np.ones(adata.n_vars, bool), None
     column = mask_var if isinstance(mask_var, str) else None
@@ -59,25 +68,25 @@ def gene_mask(adata: AnnData, mask_var: Any) -> tuple[np.ndarray, str | None]:
     return mask, column
 
 
-def stored_values(rows: Any) -> np.ndarray:
-    return rows.data if issparse(rows) else np.ravel(rows)
-
-
-def looks_like_counts(values: np.ndarray) -> bool:
+def describe_values(rows: Any) -> str:
+    """Whether some rows hold `"counts"`, or other `"non-negative"` or `"signed"` values."""
+    values = rows.data if issparse(rows) else np.ravel(rows)
+    if values.min(initial=0) < 0:
+        return "signed"
     # Large floats are whole numbers only because they have no digits left.
-    return bool(values.size and values.min() >= 0 and 2 < values.max() < 1e9 and (values % 1 == 0).all())
+    return "counts" if 2 < values.max(initial=0) < 1e9 and (values % 1 == 0).all() else "non-negative"
 
 
 def standardized_input(
     adata: AnnData, layer: str | None, mask: np.ndarray, scale: bool, workers: Workers
-) -> tuple[Standardized, bool]:
-    """The matrix to fit, and whether it holds raw counts."""
+) -> tuple[Standardized, str]:
+    """The matrix to fit, and what kind of values it holds."""
     matrix = as_matrix(layer_of(adata, layer), workers, mask)
     data = standardize(matrix, workers, scale=bool(scale), gene_names=adata.var_names[mask])
-    counts = looks_like_counts(stored_values(data.rows(50)))
-    if counts:
+    kind = describe_values(data.rows(50))
+    if kind == "counts":
         warn(
             "The matrix looks like raw counts. It is fitted as given, so depth and the most abundant genes "
             "will dominate. To normalise it, first run sc.pp.normalize_total(adata) and sc.pp.log1p(adata)."
         )
-    return data, counts
+    return data, kind

@@ -1,0 +1,47 @@
+"""Signatures for genes that were not in the fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._matrix import Matrix
+from .._workers import slices
+from .standardize import rounding_error
+
+
+@dataclass(frozen=True)
+class Regression:
+    mean: np.ndarray
+    std: np.ndarray
+    scale: np.ndarray
+    #: Genes × k, in scaled units. Zero where a gene has no estimate.
+    signatures: np.ndarray
+    estimated: np.ndarray
+
+
+def regress_genes(
+    matrix: Matrix, sources: np.ndarray, *, scale: bool, centred_on: np.ndarray | None
+) -> Regression:
+    """Regress every gene on all sources together. Constant genes and those with NaN get no estimate.
+
+    Across genes, signatures have mean zero over the fitted genes; `centred_on` masks those.
+    """
+    center = sources.mean(axis=0, dtype=np.float64)
+    blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
+    scatter = np.asarray(sum(block.T @ block for block in blocks))
+    if np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-10) < len(scatter):
+        raise ValueError(
+            f"{len(sources)} observations cannot tell {len(scatter)} components apart in the genes outside "
+            "the fit. Use all observations, or keep only the fitted genes."
+        )
+    moments, covariation = matrix.covariation(sources)
+    with np.errstate(invalid="ignore"):
+        std = np.sqrt(moments.variance)
+        estimated = np.isfinite(std) & (std > rounding_error(matrix.dtype) * np.abs(moments.mean))
+    divisor = np.where(estimated & scale, std, 1.0)
+    weights = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T / divisor[:, None]
+    if centred_on is not None:
+        weights -= weights[centred_on].mean(axis=0)
+    return Regression(moments.mean, std, divisor, weights * estimated[:, None], estimated)

@@ -1,0 +1,1 @@
+"""Statistics for relating components to biology: arrays in, arrays out."""

@@ -1,0 +1,51 @@
+"""Which weights stand out of a signature."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_MAD_TO_SD = 1.482602218505602
+#: D'Agostino's test is not defined for fewer values.
+_FEWEST = 8
+
+
+def robust_z(weights: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Distance from the median of `reference`, in its standard deviations as the MAD estimates them."""
+    center = np.median(reference)
+    spread = _MAD_TO_SD * np.median(np.abs(reference - center))
+    # Without noise, most weights are zero up to rounding.
+    if spread <= 1e-6 * reference.std():
+        spread = reference.std()
+    return (weights - center) / (spread or 1.0)
+
+
+def running_k2(values: np.ndarray) -> np.ndarray:
+    """D'Agostino's K² of `values[:m]` for every m, from running moments. NaN where it is not defined."""
+    n = np.arange(1.0, len(values) + 1)
+    mean, r2, r3, r4 = (np.cumsum(values**power) / n for power in (1, 2, 3, 4))
+    with np.errstate(all="ignore"):
+        variance = r2 - mean**2
+        skewness = (r3 - 3 * mean * r2 + 2 * mean**3) / variance**1.5
+        kurtosis = (r4 - 4 * mean * r3 + 6 * mean**2 * r2 - 3 * mean**4) / variance**2
+        # D'Agostino (1970) makes the skewness normal.
+        tails = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+        shape = np.sqrt(2 * (tails - 1)) - 1
+        scaled = skewness * np.sqrt((n + 1) * (n + 3) * (shape - 1) / (12 * (n - 2)))
+        z_skewness = np.arcsinh(scaled) / np.sqrt(np.log(shape) / 2)
+        # Anscombe and Glynn (1983) do so for the kurtosis.
+        spread = np.sqrt(24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5)))
+        lean = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+        lean *= np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+        a = 6 + 8 / lean * (2 / lean + np.sqrt(1 + 4 / lean**2))
+        stretched = 1 + (kurtosis - 3 * (n - 1) / (n + 1)) / spread * np.sqrt(2 / (a - 4))
+        z_kurtosis = (1 - 2 / (9 * a) - np.cbrt((1 - 2 / a) / stretched)) / np.sqrt(2 / (9 * a))
+    return np.where(n >= _FEWEST, z_skewness**2 + z_kurtosis**2, np.nan)
+
+
+def beyond_normality(weights: np.ndarray, cutoff: float) -> np.ndarray:
+    """The largest weights that must go before K² of the rest is at most `cutoff` (Sastry et al. 2019)."""
+    order = np.argsort(np.abs(weights), kind="stable")
+    n_rest = np.flatnonzero(~(running_k2(weights[order]) > cutoff))[-1] + 1
+    removed = np.zeros(len(weights), bool)
+    removed[order[n_rest:]] = True
+    return removed

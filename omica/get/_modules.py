@@ -1,0 +1,87 @@
+"""The genes that stand out of each signature, in the forms that other tools take."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._checks import one_of
+from .._slots import DEFAULT_KEY, Result
+from .._stats.outstanding import beyond_normality
+from ._select import Selection, select
+from ._top_genes import GeneWeights, ranked
+
+_THRESHOLDS = {"z": 3.0, "fdr": 0.05, "imodulon": 550.0}
+
+
+def _standing_out(genes: GeneWeights, component: int, method: str, threshold: float) -> np.ndarray:
+    if method == "imodulon":
+        return beyond_normality(genes.weights(component), threshold)
+    size = np.abs(genes.z(component))
+    if method == "z":
+        return size >= threshold
+    from scipy import stats
+
+    return stats.false_discovery_control(2 * stats.norm.sf(size)) <= threshold
+
+
+def modules(
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    method: Literal["z", "fdr", "imodulon"] = "z",
+    threshold: float | None = None,
+    direction: Literal["both", "up", "down"] = "both",
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """The genes that stand out of each signature. Genes without an estimate take no part.
+
+    Parameters
+    ----------
+    method
+        `"z"` keeps a robust z-score of at least `threshold` (3). `"fdr"` keeps a false discovery rate of at
+        most `threshold` (0.05), from the same z-scores. `"imodulon"` takes the largest weights until
+        D'Agostino's K² of the rest is at most `threshold` (550, which suits about 4,000 genes).
+
+    Returns
+    -------
+    The columns of `top_genes`, and `direction` (`up` or `down`).
+    """
+    result = Result(adata, key)
+    default = _THRESHOLDS[one_of("method", method, _THRESHOLDS)]
+    cutoff = default if threshold is None else threshold
+    if not (isinstance(cutoff, numbers.Real) and 0 < cutoff < (1 if method == "fdr" else np.inf)):
+        raise ValueError(f"threshold={threshold!r} is out of range. The default here is {default}.")
+    genes = GeneWeights(result, gene_symbols)
+    frame = genes.frame(
+        {
+            at: ranked(genes.weights(at), direction, _standing_out(genes, at, method, cutoff))
+            for at in select(result, components)
+        }
+    )
+    return frame.assign(direction=np.where(frame["weight"] > 0, "up", "down"))
+
+
+def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any]) -> pd.DataFrame:
+    """Modules with each name once, at its strongest, and the component's label in `source`."""
+    frame = modules(adata, components, **options).drop_duplicates(["component", "gene"])
+    labels = frame["label"] if "label" in frame else [""] * len(frame)
+    names = ["_".join([name, *label.split()]) for name, label in zip(frame["component"], labels, strict=True)]
+    return frame.assign(source=names)
+
+
+def network(adata: AnnData, components: Selection = None, **options: Any) -> pd.DataFrame:
+    """The modules as decoupler's `net`: `source`, `target` and `weight`. Options go to `modules`."""
+    frame = _named_modules(adata, components, options).rename(columns={"gene": "target"})
+    return frame[["source", "target", "weight"]].reset_index(drop=True)
+
+
+def gene_sets(adata: AnnData, components: Selection = None, **options: Any) -> dict[str, list[str]]:
+    """The modules as `{"IC1_up": [genes], …}`, for `sc.tl.score_genes`. Options go to `modules`."""
+    groups = _named_modules(adata, components, options).groupby(["source", "direction"], sort=False)
+    return {f"{source}_{direction}": genes.tolist() for (source, direction), genes in groups["gene"]}

@@ -1,0 +1,114 @@
+"""`io.write_signatures`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import get
+from .._slots import DEFAULT_KEY
+from ..get._select import Selection
+from ._files import staged
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".gmt", ".rnk")
+
+
+def _escape(value: Any) -> Any:
+    starts_formula = isinstance(value, str) and (
+        value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r")
+    )
+    return f"'{value}" if starts_formula else value
+
+
+def write_frame(frame: pd.DataFrame, path: Path) -> None:
+    """CSV or TSV, without the index. Text cannot start a formula, and numbers keep every digit."""
+    columns = {
+        _escape(name): column.astype(np.float64) if column.dtype.kind == "f" else column.map(_escape)
+        for name, column in frame.items()
+    }
+    pd.DataFrame(columns).to_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", index=False)
+
+
+def _write_lines(path: Path, rows: Iterable[list[str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for row in rows:
+            if broken := [cell for cell in row if not set(cell).isdisjoint("\t\r\n")]:
+                raise ValueError(
+                    f"{broken[0]!r} has a tab or line break, which {path.suffix} cannot hold. Rename it."
+                )
+            file.write("\t".join(row) + "\n")
+
+
+def write_signatures(
+    adata: AnnData,
+    path: str | PathLike,
+    components: Selection = None,
+    *,
+    n_genes: int | None = 100,
+    method: Literal["z", "fdr", "imodulon"] = "z",
+    threshold: float | None = None,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> list[Path]:
+    """Export signatures in the format that the suffix names. A failed write spoils no earlier file.
+
+    - `.csv`, `.tsv`: genes × components, with zeros for genes without an estimate. A name that would start
+      a formula gets a leading `'`.
+    - `.xlsx`: summary, top genes, and any stored covariates and pathways.
+    - `.gmt`: the up and the down genes of each module.
+    - `.rnk`: genes ranked by weight, for GSEA. Several components give `name_IC1.rnk`, `name_IC2.rnk`, ….
+
+    Parameters
+    ----------
+    components
+        Such as `"reliable"`.
+    n_genes
+        Top genes per component in a workbook.
+    method, threshold
+        How modules are cut for GMT: see `get.modules`.
+
+    Returns
+    -------
+    The paths written.
+    """
+    target = Path(path).expanduser()
+    suffix = target.suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise ValueError(f"The suffix of {target.name!r} names no format. Use one of {', '.join(_SUFFIXES)}.")
+    names = list(get.components(adata, components, key=key).index)
+    if not names:
+        raise ValueError(f"components={components!r} selects no component, so there is nothing to write.")
+    shown: dict[str, Any] = {"gene_symbols": gene_symbols, "key": key}
+    with staged(target.parent) as scratch:
+        file = scratch / target.name
+        if suffix == ".xlsx":
+            from ._workbook import write_workbook
+
+            write_workbook(adata, file, names, n_genes, gene_symbols, key)
+        elif suffix == ".gmt":
+            sets = get.gene_sets(adata, names, method=method, threshold=threshold, **shown)
+            if not sets:
+                raise ValueError(
+                    "No gene stands out of any signature. Lower threshold, or write another format."
+                )
+            # decoupler splits lines at spaces too, so the description has none.
+            _write_lines(file, ([name, "omica", *genes] for name, genes in sets.items()))
+        elif suffix == ".rnk":
+            for name in names:
+                # GSEA takes each name once, so the strongest of a repeated one stays.
+                genes = get.top_genes(adata, name, None, **shown).drop_duplicates("gene")
+                weights = genes.set_index("gene")["weight"].sort_values(ascending=False, kind="stable")
+                own = file if len(names) == 1 else file.with_stem(f"{file.stem}_{name}")
+                _write_lines(own, ([str(gene), repr(weight)] for gene, weight in weights.items()))
+        else:
+            write_frame(get.signatures(adata, names, labelled=True, **shown).reset_index(), file)
+        written = sorted(
+            (target.parent / file.name for file in scratch.iterdir()), key=lambda p: (len(p.name), p)
+        )
+    return written

@@ -1,0 +1,78 @@
+"""A result as an Excel workbook."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Font
+from openpyxl.utils import get_column_letter
+
+from .. import get
+from .._names import VERDICTS
+from ..get._select import Selection
+
+_MOST_ROWS = 1_048_575
+_SHEETS = {
+    "Summary": "One row per component. Stability is the mean correlation between runs.",
+    "Top genes": "Weight is a gene’s change per standard deviation of the source; z is a robust z-score.",
+    "Covariates": "Effect is r, or the AUROC of a level against the rest. Score is r, or 2·AUROC − 1.",
+    "Pathways": "Gene sets over-represented in a component's up or down genes, at an FDR of at most 0.05.",
+}
+
+
+def _add_sheet(book: Workbook, title: str, frame: pd.DataFrame) -> None:
+    if len(frame) > _MOST_ROWS:
+        raise ValueError(
+            f"The sheet {title!r} would have {len(frame)} rows, too many for Excel. Pass components=."
+        )
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes = "B2"
+    sheet.auto_filter.ref = f"A1:{get_column_letter(frame.shape[1])}{len(frame) + 1}"
+    formats = ["0.00E+00" if name.startswith("pval") else "0.000" for name in frame.columns]
+    for at, (name, column) in enumerate(frame.items(), 1):
+        longest = 6 if column.dtype.kind == "f" else max(map(len, map(str, column[:1000])), default=0)
+        sheet.column_dimensions[get_column_letter(at)].width = min(max(longest, len(str(name))) + 4, 110)
+
+    def cell(value: Any, number_format: str = "", bold: bool = False) -> Any:
+        if pd.isna(value) or value == "":
+            return None
+        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value)
+        if isinstance(value, str):
+            # Neither a formula now, nor a date when someone edits the cell.
+            made.data_type, made.number_format = "s", "@"
+        elif isinstance(value, float):
+            made.number_format = number_format
+        if bold:
+            made.font = Font(bold=True)
+        return made
+
+    sheet.append([cell(name, bold=True) for name in frame.columns])
+    for row in frame.itertuples(index=False):
+        sheet.append(list(map(cell, row, formats)))
+
+
+def write_workbook(
+    adata: AnnData, path: Path, components: Selection, n_genes: int | None, gene_symbols: str | None, key: str
+) -> None:
+    top = get.top_genes(adata, components, n_genes, gene_symbols=gene_symbols, key=key)
+    leading = top[top["rank"] <= 10].groupby("component", observed=True)["gene"].agg(", ".join)
+    summary = get.components(adata, components, key=key).assign(top_genes=leading.rename(str)).reset_index()
+    first = [name for name in ("component", "label", "verdict", "top_genes") if name in summary]
+    sheets = {"Summary": summary[[*first, *summary.columns.drop(first)]], "Top genes": top}
+    if get.has(adata, "correlations", key=key):
+        sheets["Covariates"] = get.correlations(adata, components, key=key)
+    if get.has(adata, "enrichment", key=key):
+        sheets["Pathways"] = get.enrichment(adata, components, key=key).query("pval_adj <= 0.05")
+    notes = {title: _SHEETS[title] for title in sheets} | get.description(adata, key=key)
+    notes |= {f"Verdict: {name}": meaning for name, meaning in VERDICTS.items()}
+    sheets["About"] = pd.DataFrame({"item": list(notes), "description": list(notes.values())})
+    book = Workbook(write_only=True)
+    for title, frame in sheets.items():
+        _add_sheet(book, title, frame)
+    book.save(path)

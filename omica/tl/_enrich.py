@@ -1,0 +1,159 @@
+"""`tl.enrich`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse, stats
+
+from .._checks import positive_integer
+from .._slots import DEFAULT_KEY, Result
+from .._stats.association import adjusted
+from ..get._modules import modules
+from ..get._select import Selection, gene_names, with_components
+from ..io._gmt import read_gmt
+
+GeneSets: TypeAlias = str | PathLike | Mapping[str, Iterable[str]] | pd.DataFrame
+
+_SET_COLUMNS = ("gene_set", "geneset", "source", "gs_name", "term", "pathway", "regulator")
+_GENE_COLUMNS = ("gene", "target", "genesymbol", "gene_symbol", "symbol", "gene_id")
+#: Mouse and human symbols agree by chance for well under 1% of genes.
+_FEWEST_MATCHES = 0.02
+
+
+def _name(gene: object) -> str:
+    """Entrez IDs come as floats from a column that has gaps."""
+    return str(int(gene)) if isinstance(gene, float) and gene.is_integer() else str(gene).strip()
+
+
+def as_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
+    if isinstance(gene_sets, str | PathLike):
+        return read_gmt(gene_sets)
+    if isinstance(gene_sets, pd.DataFrame):
+        columns = {str(column).lower(): column for column in gene_sets}
+        gene = next((columns[name] for name in _GENE_COLUMNS if name in columns), None)
+        others = [column for column in gene_sets if column != gene]
+        if gene_sets.shape[1] < 2:
+            raise ValueError("A frame of gene sets needs two columns, 'gene_set' and 'gene'.")
+        group = next((columns[name] for name in _SET_COLUMNS if name in columns), others[0])
+        gene = next(column for column in others if column != group) if gene is None else gene
+        gene_sets = {str(name): genes for name, genes in gene_sets.groupby(group, observed=True)[gene]}
+    if not isinstance(gene_sets, Mapping) or any(isinstance(genes, str) for genes in gene_sets.values()):
+        raise ValueError("gene_sets must be a GMT path, a dict of gene lists, or a frame of sets and genes.")
+    return {str(name): [_name(gene) for gene in genes if pd.notna(gene)] for name, genes in gene_sets.items()}
+
+
+def check_names_match(adata: AnnData, sets: Mapping[str, list[str]], gene_symbols: str | None) -> None:
+    theirs, ours = (
+        {gene for genes in sets.values() for gene in genes},
+        gene_names(adata, gene_symbols).unique(),
+    )
+    if not theirs:
+        raise ValueError("The gene sets hold no genes.")
+
+    def enough(names: Iterable[str], among: set[str]) -> bool:
+        return len(among.intersection(names)) > _FEWEST_MATCHES * min(len(theirs), len(ours))
+
+    if enough(ours, theirs):
+        return
+    better = [column for column in adata.var if enough(gene_names(adata, column), theirs)]
+    if better:
+        way_out = f"Pass gene_symbols={better[0]!r}."
+    elif enough(ours.str.upper(), {gene.upper() for gene in theirs}):
+        way_out = "They differ in letter case, as mouse and human symbols do. Use sets for the same species."
+    else:
+        way_out = "Use the same kind of identifier and species, for example through gene_symbols=."
+    raise ValueError(
+        f"Hardly any gene names match ({len(theirs.intersection(ours))} of {len(theirs)}): the sets have "
+        f"{sorted(theirs)[:3]}, the data has {list(ours[:3])}. {way_out}"
+    )
+
+
+def _membership(groups: Iterable[Iterable[str]], background: Mapping[str, int]) -> sparse.csr_array:
+    members = [sorted({background[gene] for gene in genes if gene in background}) for genes in groups]
+    indptr = np.cumsum([0, *map(len, members)])
+    indices = np.array([at for genes in members for at in genes], dtype=int)
+    return sparse.csr_array((np.ones(len(indices), int), indices, indptr), (len(members), len(background)))
+
+
+def enrich(
+    adata: AnnData,
+    gene_sets: GeneSets,
+    *,
+    components: Selection = None,
+    method: Literal["z", "fdr", "imodulon"] = "z",
+    threshold: float | None = None,
+    min_size: int = 2,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """Over-representation of gene sets in the up and the down part of each module.
+
+    `pval = P(overlap ≥ observed)` under the hypergeometric distribution. The background is the genes that
+    have an estimate, since only they could enter a module. A repeated name counts once.
+
+    Parameters
+    ----------
+    gene_sets
+        A GMT path, a dict of gene lists, or a long frame. Its columns are found by name (`gene_set` and
+        `gene`, `source` and `target`, …), or else are its first two.
+    method, threshold
+        How modules are cut: see `get.modules`.
+    min_size
+        Test only sets with this many genes in the background.
+
+    Returns
+    -------
+    One row per test, most significant first within each component: `component`, `direction`, `gene_set`,
+    `overlap`, `module_size`, `set_size`, `background_size`, `fold_enrichment`, `pval`, `pval_adj`
+    (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
+    """
+    result, sets = Result(adata, key), as_gene_sets(gene_sets)
+    check_names_match(adata, sets, gene_symbols)
+    names = gene_names(adata, gene_symbols)[result.per_gene("estimated")].unique()
+    background = {gene: at for at, gene in enumerate(names)}
+    in_set = _membership(sets.values(), background)
+    tested = np.flatnonzero(in_set.sum(axis=1) >= positive_integer("min_size", min_size))
+    if not len(tested):
+        raise ValueError(
+            f"No gene set has {min_size} genes among the {len(names)} with an estimate. "
+            "Fit with extend_signatures=True, or use larger sets."
+        )
+    in_set, set_names = in_set[tested], np.array(list(sets), dtype=object)[tested]
+    found = modules(adata, components, method=method, threshold=threshold, gene_symbols=gene_symbols, key=key)
+    parts = found.groupby(["component", "direction"], observed=True)["gene"].unique()
+    by_gene, shared = in_set.tocsc(), np.full((len(parts), len(tested)), "", dtype=object)
+    for row, genes in zip(shared, parts, strict=True):
+        for gene in genes:
+            row[by_gene.indices[by_gene.indptr[background[gene]] : by_gene.indptr[background[gene] + 1]]] += (
+                f", {gene}"
+            )
+
+    in_module = _membership(parts, background)
+    frame = (
+        parts.index.repeat(len(tested))
+        .to_frame(index=False)
+        .assign(
+            gene_set=np.tile(set_names, len(parts)),
+            overlap=(in_module @ in_set.T).toarray().ravel(),
+            module_size=np.repeat(in_module.sum(axis=1), len(tested)),
+            set_size=np.tile(in_set.sum(axis=1), len(parts)),
+            background_size=len(names),
+        )
+    )
+    frame["fold_enrichment"] = frame["overlap"] * len(names) / (frame["module_size"] * frame["set_size"])
+    # Most tests share their three counts with others.
+    counts, inverse = np.unique(frame[["overlap", "set_size", "module_size"]], axis=0, return_inverse=True)
+    frame["pval"] = stats.hypergeom.sf(counts[:, 0] - 1, len(names), counts[:, 1], counts[:, 2])[
+        inverse.ravel()
+    ]
+    frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
+    frame["genes"] = [text[2:] for text in shared.ravel()]
+    frame = frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})
+    result.store(enrichment=frame[frame["overlap"] > 0].reset_index(drop=True))
+    return with_components(result, frame)

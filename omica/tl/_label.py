@@ -1,0 +1,32 @@
+"""`tl.label_components`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from anndata import AnnData
+
+from .._names import VERDICTS
+from .._slots import DEFAULT_KEY, Result
+from ..get._select import labels_of, select
+
+
+def label_components(
+    adata: AnnData, labels: Mapping[str | int, str | None], *, key: str = DEFAULT_KEY
+) -> None:
+    """Give components labels, which tables, files and plots then show, and which select them.
+
+    Parameters
+    ----------
+    labels
+        Such as `{"IC1": "immune"}`. `None` removes a label. Components may share one, such as `"batch"`.
+    """
+    result = Result(adata, key)
+    current = labels_of(result)
+    for component, label in labels.items():
+        text = " ".join(str(label or "").split())
+        if text in VERDICTS or re.fullmatch(r"IC\d+", text):
+            raise ValueError(f"The label {label!r} already selects components. Choose another word.")
+        current.iloc[select(result, component)] = text
+    result.store(labels={name: label for name, label in current.items() if label})

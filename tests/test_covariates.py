@@ -1,0 +1,129 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import snapshot
+from scipy import stats
+
+import omica
+
+
+@pytest.mark.parametrize("ties", [False, True])
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+@pytest.mark.parametrize("n", [14, 600])
+def test_every_statistic_equals_scipy(fitted, ties, method, n):
+    adata, rng = fitted[:n].copy(), np.random.default_rng(n)
+    adata.obsm["X_ica"] = adata.obsm["X_ica"].round(0 if ties else 7)
+    group = np.r_[["rare"] * 3, ["a", "b"] * 2, rng.choice(["a", "b", None], n - 7)]
+    adata.obs = pd.DataFrame(
+        {
+            "dose": np.where(np.arange(n) % 5 == 0, np.nan, adata.obs["immune"].round(1)),
+            "group": group,
+            "flag": pd.array([True, False] * (n // 2 - 1) + [None, True], "boolean"),
+        },
+        adata.obs_names,
+    )
+    table = omica.tl.correlate(adata, [*adata.obs, "MKI67"], method=method)
+    columns = adata.obs.assign(MKI67=adata.to_df()["MKI67"])
+    assert len(table) == 3 * (1 + 3 + 2 + 1)
+    for row in table.itertuples():
+        x = columns[row.covariate].dropna()
+        y = omica.get.sources(adata).loc[x.index, row.component].astype(float)
+        if row.effect_type == "auroc":
+            inside = x.astype(str) == row.level
+            u, pval = stats.mannwhitneyu(y[inside], y[~inside])
+            effect = u / inside.sum() / (~inside).sum()
+            score, explained = 2 * effect - 1, y.groupby(x).transform("mean").var() / y.var()
+        else:
+            effect, pval = getattr(stats, f"{method}r")(x.astype(float), y)
+            score, explained = effect, stats.pearsonr(x.astype(float), y)[0] ** 2
+        found = row.effect, row.score, row.pval, row.variance_explained, row.n
+        assert found == pytest.approx((effect, score, pval, explained, len(x)), rel=1e-7, abs=1e-200)
+    np.testing.assert_allclose(table["pval_adj"], stats.false_discovery_control(table["pval"]))
+
+
+def test_numbered_batches_constants_and_ids_do_not_mislead(fitted):
+    middle = np.where(omica.get.sources(fitted)["IC1"] > 1, 2, np.arange(600) % 2 * 2 + 1)
+    fitted.obs = pd.DataFrame(
+        {
+            "codes": middle,
+            "Plate no.": middle * 100.0,
+            "age": middle * 10 + 25,
+            "constant": 1.5,
+            "empty": np.nan,
+            "barcode": fitted.obs_names,
+            "row": np.arange(600),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(middle, "D"),
+        },
+        fitted.obs_names,
+    )
+    table = omica.tl.correlate(fitted)
+    kinds = dict(zip(table["covariate"], table["effect_type"], strict=True))
+    assert kinds == {"codes": "auroc", "Plate no.": "auroc", "age": "pearson"}
+    assert set(table.query("effect == 1")["level"]) == {"2", "200"}
+    assert set(omica.tl.correlate(fitted, "codes", numeric="codes")["effect_type"]) == {"pearson"}
+    assert set(omica.tl.correlate(fitted, "age", categorical="age")["level"]) == {"35", "45", "55"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"), [(["immune", "nope", "neither"], "nope.*neither"), (["immune", "one"], "constant")]
+)
+def test_every_key_is_checked_first(fitted, keys, message):
+    fitted.obs["one"] = "x"
+    before = snapshot(fitted)
+    with pytest.raises((KeyError, ValueError), match=message):
+        omica.tl.correlate(fitted, keys)
+    assert snapshot(fitted) == before
+
+
+def test_at_the_level_of_samples(fitted):
+    source = omica.get.sources(fitted)["IC1"].astype(float)
+    fitted.obs["donor"] = donor = pd.qcut(source + np.random.default_rng(0).normal(size=600), 8, labels=False)
+    fitted.obs["sick"], fitted.obs["name"] = donor.isin([3, 5, 6, 7]), donor.astype(str)
+    table = omica.tl.correlate(fitted, components="IC1", sample_key="donor").set_index(["covariate", "level"])
+    means = source.groupby(donor).mean()
+    assert "name" not in table.index.get_level_values(0)
+    assert table.loc[("sick", "True"), ["n", "pval"]].tolist() == pytest.approx(
+        [8, stats.mannwhitneyu(means[[3, 5, 6, 7]], means[[0, 1, 2, 4]]).pvalue]
+    )
+    within = source.groupby(donor).corr(fitted.obs["immune"])
+    assert table.loc[("immune", ""), ["effect", "pval"]].tolist() == pytest.approx(
+        [within.mean(), stats.wilcoxon(within).pvalue]
+    )
+
+
+def test_labels_select_show_and_survive_saving(fitted, tmp_path):
+    omica.tl.ica(fitted, 11)
+    omica.tl.correlate(fitted)
+    omica.tl.enrich(fitted, {"first": fitted.var_names[:10]})
+    omica.tl.label_components(fitted, {"IC2": "immune / T", 10: "odd"})
+    fitted.write_h5ad(tmp_path / "a.h5ad")
+    loaded = ad.read_h5ad(tmp_path / "a.h5ad")
+    for read in (omica.get.correlations, omica.get.enrichment, omica.get.top_genes):
+        assert read(loaded).to_csv() == read(fitted).to_csv()
+    table = omica.get.correlations(loaded).sort_values("component")
+    assert list(table["component"].unique()) == [f"IC{number}" for number in range(1, 12)]
+    assert set(table.query("component == 'IC2'")["label"]) == {"immune / T"}
+    assert list(omica.get.sources(loaded, ["odd", 1], labelled=True)) == ["IC10 odd", "IC1"]
+    with pytest.raises(KeyError, match="'IC1' to 'IC11'"):
+        omica.get.sources(loaded, 0)
+    omica.tl.ica(loaded, 3)
+    assert "label" not in omica.get.components(loaded)
+    with pytest.raises(KeyError, match=r"tl\.correlate"):
+        omica.get.correlations(loaded)
+
+
+def test_bladder_cancer_and_batch(real_fit):
+    adata = real_fit("bladder")
+    table = omica.tl.correlate(adata, gene_symbols="symbol")
+    assert "sample" not in set(table["covariate"])
+    assert table.query("covariate == 'cancer'")["score"].abs().max() >= 2 * 0.95 - 1
+    explained = table.pivot_table("variance_explained", "component", "covariate", observed=True)
+    omica.tl.remove_components(adata, explained.index[explained["batch"] > 0.25])
+
+    def by_batch(frame):
+        return (
+            frame.groupby(adata.obs["batch"], observed=True).transform("mean").var().sum() / frame.var().sum()
+        )
+
+    assert by_batch(adata.to_df("ica_removed")) < 0.7 * by_batch(adata.to_df())
