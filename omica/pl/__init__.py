@@ -1,0 +1,28 @@
+"""Plots.
+
+Each takes `ax=` and returns the axes that it drew on: one `Axes`, or an array of them where there is a panel
+per component or measure. For those, `ax` is a sequence with one `Axes` per panel, or a single one to divide.
+Without `components=`, plots with a panel per component show the first 12.
+"""
+
+from ._associations import covariates, enrichment, matches
+from ._cells import embedding, scatter
+from ._diagnostics import convergence, overview, scan
+from ._distributions import by_group, densities, observations
+from ._genes import signatures, top_genes
+
+__all__ = [
+    "by_group",
+    "convergence",
+    "covariates",
+    "densities",
+    "embedding",
+    "enrichment",
+    "matches",
+    "observations",
+    "overview",
+    "scan",
+    "scatter",
+    "signatures",
+    "top_genes",
+]

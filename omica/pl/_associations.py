@@ -1,0 +1,174 @@
+"""Components against covariates, pathways and other components."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from .. import get
+from .._checks import positive_integer
+from .._slots import DEFAULT_KEY
+from ..get._select import Selection
+from ..tl._match import match_components
+from . import _style as style
+
+
+@style.styled
+def covariates(
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    keys: str | Iterable[str] | None = None,
+    max_rows: int = 50,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """A heatmap of the scores that `tl.correlate` stored. A dot marks an adjusted p-value of at most 0.05.
+
+    Parameters
+    ----------
+    keys
+        The covariates to show.
+    max_rows
+        Past this many levels and covariates, the most significant are shown.
+    """
+    names, table = style.titles(adata, components, key), get.correlations(adata, components, key=key)
+    if keys is not None:
+        wanted = [keys] if isinstance(keys, str) else list(keys)
+        if unknown := sorted(set(wanted) - set(table["covariate"])):
+            raise KeyError(f"{unknown} was not tested. Pass it to tl.correlate first.")
+        table = table[table["covariate"].isin(wanted)]
+    if table.empty:
+        raise ValueError("These components were not tested. Pass them to tl.correlate first.")
+    table = table.astype({"component": str}).set_index(["covariate", "level", "component"])
+    scores, pvals = (table[name].unstack().reindex(columns=names.index) for name in ("score", "pval_adj"))
+    rows = pvals.min(axis=1).fillna(1).nsmallest(positive_integer("max_rows", max_rows)).index
+    rows = pd.MultiIndex.from_tuples(
+        sorted(rows, key=lambda row: (row[0], row[1].zfill(9 * row[1].isdigit())))
+    )
+    labels = [style.text(name, 24) + (f": {style.text(level, 24)}" if level else "") for name, level in rows]
+    shown = scores.loc[rows].set_axis(labels).set_axis(names.tolist(), axis=1)
+    ax = style.heatmap(ax, shown, 1, "r, or 2·AUROC − 1")
+    y, x = np.nonzero(pvals.loc[rows].to_numpy() <= 0.05)
+    ax.scatter(x, y, s=3, linewidth=0, c=np.where(np.abs(shown.to_numpy()[y, x]) > 0.6, "white", style.DARK))
+    for at in np.flatnonzero(rows.codes[0][1:] != rows.codes[0][:-1]):
+        ax.axhline(at + 0.5, color="white", linewidth=2.5)
+    return ax
+
+
+def _set_labels(names: list[str]) -> list[str]:
+    """Without a prefix such as HALLMARK_ that all names share."""
+    prefixes = {name.partition("_")[0] for name in names}
+    shared = f"{prefixes.pop()}_" if len(prefixes) == 1 < len(names) else ""
+    return [style.text(name.removeprefix(shared) or name, 40) for name in names]
+
+
+@style.styled
+def enrichment(
+    adata: AnnData,
+    components: Selection = None,
+    n_sets: int | None = None,
+    *,
+    fdr: float = 0.05,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """Dots for the gene sets that `tl.enrich` found: larger where more significant, ▲ up and ▼ down.
+
+    Parameters
+    ----------
+    n_sets
+        Sets per component. By default 1 to 5, for about 40 rows.
+    fdr
+        The largest adjusted p-value to show. Components without any set are left out.
+    """
+    names, table = style.titles(adata, components, key), get.enrichment(adata, components, key=key)
+    table = table[table["pval_adj"] <= fdr].astype({"component": str})
+    names = names[names.index.isin(table["component"])]
+    count = min(max(40 // max(len(names), 1), 1), 5) if n_sets is None else positive_integer("n_sets", n_sets)
+    if table.empty:
+        ax = style.one_panel(ax, 4, 1)
+        ax.text(
+            0.5, 0.5, f"No gene set is enriched at an FDR of {fdr:g}", ha="center", transform=ax.transAxes
+        )
+        ax.set_axis_off()
+        return ax
+    sets = pd.Index(table.groupby("component", sort=False).head(count)["gene_set"].unique())
+    table = table[table["gene_set"].isin(sets)].drop_duplicates(["component", "gene_set"])
+    labels = _set_labels(sets.tolist())
+    width = 2 + 0.075 * max(map(len, labels)) + 0.19 * max(len(names), 4)
+    ax = style.one_panel(ax, width, max(0.19 * len(sets), 1.7) + 0.3 + 0.07 * names.str.len().max())
+
+    def area(pval: np.ndarray) -> np.ndarray:
+        return 12 + 5 * -np.log10(np.clip(pval, 1e-20, 1))
+
+    looks = {"up": (style.RED, "^"), "down": (style.BLUE, "v")}
+    for direction, (color, marker) in looks.items():
+        part = table[table["direction"] == direction]
+        x, y = names.index.get_indexer(part["component"]), sets.get_indexer(part["gene_set"])
+        ax.scatter(x, y, area(part["pval_adj"].to_numpy()), color=color, marker=marker, linewidth=0, zorder=3)
+    ax.set(xlim=(-0.7, len(names) - 0.3), ylim=(len(sets) - 0.3, -0.7))
+    style.label_positions(ax, "x", names.tolist(), rotate=True)
+    style.label_positions(ax, "y", labels)
+    ax.grid(color="#EEEEEE", linewidth=0.6)
+    keys = {f"{name} genes": (color, marker, 1e-8) for name, (color, marker) in looks.items()}
+    keys |= {
+        f"FDR {sign}$10^{{-{power}}}$": (style.GREY, "^", 10.0**-power)
+        for sign, power in [("", 2), ("", 10), ("≤ ", 20)]
+    }
+    handles = [
+        Line2D(
+            [],
+            [],
+            color=color,
+            marker=marker,
+            linestyle="",
+            markersize=float(area(np.array(pval))) ** 0.5,
+            mew=0,
+        )
+        for color, marker, pval in keys.values()
+    ]
+    ax.legend(handles, list(keys), loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.2)
+    return ax
+
+
+@style.styled
+def matches(
+    adata: AnnData,
+    other: AnnData,
+    *,
+    names: tuple[str, str] = ("first fit", "second fit"),
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+    other_key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """The correlation of two fits' signatures. Reciprocal best hits lie along the diagonal, with a dot.
+
+    Parameters
+    ----------
+    names
+        The titles of the rows and of the columns.
+    """
+    pairs = match_components(
+        adata, other, all_pairs=True, gene_symbols=gene_symbols, key=key, other_key=other_key
+    )
+    ours, theirs = style.titles(adata, None, key), style.titles(other, None, other_key)
+    r, best = (
+        pairs[name].to_numpy().reshape(len(ours), len(theirs)) for name in ("correlation", "reciprocal")
+    )
+    rows, columns = (
+        list(dict.fromkeys([*paired, *range(size)]))
+        for paired, size in zip(np.nonzero(best), r.shape, strict=True)
+    )
+    shown = pd.DataFrame(r, ours.tolist(), theirs.tolist()).iloc[rows, columns]
+    ax = style.heatmap(ax, shown, 1, "correlation of signatures")
+    diagonal = np.arange(best.sum())
+    ax.scatter(diagonal, diagonal, s=8, linewidth=0, c=np.where(np.abs(r[best]) > 0.6, "white", style.DARK))
+    ax.set(ylabel=style.text(names[0]), xlabel=style.text(names[1]))
+    return ax

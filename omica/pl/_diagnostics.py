@@ -1,0 +1,107 @@
+"""Plots of the fit itself."""
+
+from __future__ import annotations
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from .. import get
+from .._fit.verdicts import STABLE
+from .._slots import DEFAULT_KEY, SCAN_KEY, Result
+from ..get._select import Selection
+from . import _style as style
+
+
+def _verdict_legend(ax: Axes, present: set[str]) -> None:
+    style.side_legend(
+        ax, {name: (color, "s") for name, color in style.VERDICT_COLORS.items() if name in present}
+    )
+
+
+@style.styled
+def overview(
+    adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: style.Panels = None
+) -> np.ndarray:
+    """Each component's explained variance and stability, coloured by its verdict. Two panels."""
+    names, table = style.titles(adata, components, key), get.components(adata, components, key=key)
+    axes = top, bottom = style.panels(ax, 2, np.clip(2.6 + style.LINE * len(table), 4, 10), 1.9, columns=1)
+    x, colors = np.arange(len(table)), table["verdict"].map(style.VERDICT_COLORS).tolist()
+    top.bar(x, table["variance_ratio"], color=colors, linewidth=0)
+    top.yaxis.set_major_formatter(PercentFormatter(1))
+    top.set(ylabel="explained variance", xlim=(-0.8, len(table) - 0.2), xticks=[])
+    _verdict_legend(top, set(table["verdict"]))
+    if table["stability"].isna().all():
+        bottom.text(0.5, 0.5, "One run cannot show stability", ha="center", transform=bottom.transAxes)
+    else:
+        bottom.axhline(STABLE, color=style.DARK, linestyle=":", linewidth=0.8)
+        bottom.vlines(x, 0, table["stability"], color=colors, linewidth=0.8)
+        bottom.scatter(x, table["stability"], c=colors, s=22 if len(table) < 50 else 12, zorder=3)
+    bottom.set(ylabel="stability", ylim=(0, 1.06), xlim=top.get_xlim())
+    style.label_positions(bottom, "x", names.tolist())
+    return axes
+
+
+@style.styled
+def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.ndarray:
+    """What `tl.scan_n_comps` found. Three panels: verdicts, stability profiles and explained variance."""
+    import seaborn as sns
+
+    summary, components = get.scan(adata, key=key), get.scan_components(adata, key=key)
+    axes = counts, profiles, variance = style.panels(ax, 3, 3.5, 2.8)
+    x, base = np.arange(len(summary)), np.zeros(len(summary))
+    for verdict, color in style.VERDICT_COLORS.items():
+        if summary[verdict].any():
+            counts.bar(x, summary[verdict], bottom=base, color=color, linewidth=0, label=verdict)
+            base = base + summary[verdict].to_numpy()
+    best = int(summary["suggested"].argmax())
+    suggested = summary["n_comps"].iloc[best]
+    counts.annotate("▼", (best, base[best]), ha="center", va="bottom")
+    counts.legend(loc="upper left", handlelength=0.8, labelspacing=0.3)
+    counts.set(xlabel=f"components fitted (▼ suggested: {suggested})", ylabel="components")
+    counts.margins(y=0.1)
+    style.label_positions(counts, "x", summary["n_comps"].astype(str).tolist())
+
+    for k, fit in components.groupby("n_comps"):
+        stability, chosen = np.sort(fit["stability"])[::-1], k == suggested
+        look = {"color": style.BLUE, "marker": ".", "zorder": 3, "label": f"{k} fitted"} if chosen else {}
+        profiles.plot(np.arange(len(fit)) + 1, stability, **{"color": style.GREY, "linewidth": 1, **look})
+    profiles.axhline(STABLE, color=style.DARK, linestyle=":", linewidth=0.8)
+    profiles.legend(loc="lower left")
+    profiles.set(xlabel="components of each fit, ranked", ylabel="stability", ylim=(0, 1.04))
+
+    sns.lineplot(summary, x="n_comps", y="explained_variance", color=style.GREY, marker="o", ax=variance)
+    variance.plot(suggested, summary["explained_variance"].iloc[best], "o", color=style.BLUE)
+    variance.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    variance.set(xlabel="components fitted", ylabel="explained variance", ylim=(0, None))
+    for axis in (counts.yaxis, profiles.xaxis, variance.xaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return axes
+
+
+@style.styled
+def convergence(adata: AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None = None) -> Axes:
+    """How far each iteration moved the most central run, and where the safeguard took over."""
+    trace, tol = get.trace(adata, key=key), Result(adata, key).params["tol"]
+    ax = style.one_panel(ax, 5, 2.8)
+    trace["change"] = trace["change"].clip(lower=tol / 1e4)
+    several = trace["row"].nunique() > 1
+    for _, steps in trace.groupby("row"):
+        ax.plot(steps["iteration"], steps["change"], color=style.GREY, linewidth=0.6, zorder=1)
+    phases = {
+        "fixed-point": (style.BLUE, "o"),
+        "safeguard": (style.ORANGE, "^"),
+        "restart": (style.DARK, "X"),
+    }
+    phases = {phase: look for phase, look in phases.items() if (trace["phase"] == phase).any()}
+    for phase, (color, marker) in phases.items():
+        steps = trace[trace["phase"] == phase]
+        size = 18 if len(trace) < 150 else 6
+        ax.scatter(steps["iteration"], steps["change"], s=size, color=color, marker=marker, linewidth=0)
+    ax.axhline(tol, color=style.DARK, linestyle=":", linewidth=0.8)
+    ax.annotate(" tolerance", (1, tol), xycoords=("axes fraction", "data"), va="center", fontsize=8)
+    ax.set(yscale="log", ylabel="change, 1 − |w′ · w|", xlabel="iteration" + " of each component" * several)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    style.side_legend(ax, phases)
+    return ax

@@ -1,0 +1,68 @@
+"""Plots of signatures."""
+
+from __future__ import annotations
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .. import get
+from .._checks import positive_integer
+from .._slots import DEFAULT_KEY
+from ..get._select import Selection
+from . import _style as style
+
+
+@style.styled
+def top_genes(
+    adata: AnnData,
+    components: Selection = None,
+    n_genes: int = 10,
+    *,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+    ax: style.Panels = None,
+) -> np.ndarray:
+    """Bars for the genes with the largest absolute weights. A panel per component."""
+    table = get.top_genes(adata, components, n_genes, gene_symbols=gene_symbols, key=key)
+    names, axes = style.component_panels(
+        adata, components, key, ax, 2.4, 0.8 + style.LINE * table["rank"].max()
+    )
+    for name, axis in zip(names, axes, strict=True):
+        genes = table[table["component"] == name].sort_values("weight", ascending=False)
+        colors = np.where(genes["weight"] > 0, style.RED, style.BLUE)
+        axis.barh(np.arange(len(genes)), genes["weight"], color=colors, linewidth=0)
+        axis.axvline(0, color=style.DARK, linewidth=0.7)
+        axis.set(xlabel="weight", ylim=(len(genes) - 0.4, -0.6))
+        axis.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axis.tick_params(axis="y", length=0)
+        axis.spines["left"].set_visible(False)
+        style.label_positions(axis, "y", [style.text(gene, 18) for gene in genes["gene"]])
+    return axes
+
+
+@style.styled
+def signatures(
+    adata: AnnData,
+    components: Selection = None,
+    n_genes: int | None = None,
+    *,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """A heatmap of each component's top genes in all the signatures, each relative to its largest weight.
+
+    Parameters
+    ----------
+    n_genes
+        Genes per component. By default 1 to 8, for about 60 rows.
+    """
+    names = style.titles(adata, components, key)
+    count = min(max(60 // len(names), 1), 8) if n_genes is None else positive_integer("n_genes", n_genes)
+    weights = get.signatures(adata, names.index, estimated_only=True, gene_symbols=gene_symbols, key=key)
+    top = np.argsort(-weights.abs().to_numpy(), axis=0, kind="stable")[:count].T.ravel()
+    shown = (weights / weights.abs().max()).iloc[list(dict.fromkeys(top))]
+    shown = shown.set_axis([style.text(gene, 18) for gene in shown.index]).set_axis(names.tolist(), axis=1)
+    return style.heatmap(ax, shown, 1, "relative weight")
