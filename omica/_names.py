@@ -1,4 +1,4 @@
-"""The words for components and their verdicts."""
+"""The words for components, their verdicts, and lists of names."""
 
 from __future__ import annotations
 
@@ -24,3 +24,10 @@ def summarize_verdicts(verdicts: Iterable[str]) -> str:
     counts = Counter(verdicts)
     parts = [f"{counts[name]} {name}" for name in VERDICTS if counts[name] or name == "reliable"]
     return f"{counts.total()} component{'s' * (counts.total() != 1)}: {', '.join(parts)}"
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, for a message."""
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(repr(str(name)) for name in every[:most]) + rest

@@ -1,0 +1,182 @@
+"""Sample sheets, joined by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._log import logger, warn
+from .._names import some
+from ._files import existing
+from ._grid import Grid, Row, read_grid, usual_width
+from ._numbers import decimal_mark, is_missing, looks_numeric, parse_number
+
+
+def join_samples(adata: AnnData, path: str | PathLike) -> None:
+    """Add the columns of a sample sheet (CSV, TSV or xlsx, one row per sample) to `obs`.
+
+    The sheet's column that names most samples is the key. Names are matched with `obs_names`, or else with
+    a column of `obs`, such as each cell's donor. Where it is unambiguous, letter case, punctuation and the
+    `X` that R puts before a digit do not count. Unmatched names are reported in a warning; such samples stay,
+    with missing values. A column that `obs` has with other values is added as `<name>_sheet`.
+    """
+    SampleSheet(path).join(adata)
+
+
+def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
+    """Numbers if all cells are, else categories."""
+    known = [cell for cell in cells if not is_missing(cell)]
+    text = [cell for cell in known if not looks_numeric(cell)]
+    # Codes such as 007 are names.
+    if not text and not any(re.fullmatch(r"0\d+", cell) for cell in known):
+        try:
+            mark = decimal_mark(known, grid.separator)
+        except ValueError as problem:
+            raise grid.error(f"under {name!r}, {problem}") from None
+        numbers = np.array([parse_number(cell, mark) for cell in cells], float)
+        return (
+            numbers.astype(np.int64)
+            if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+            else numbers
+        )
+    if text and len(set(known) - set(text)) > max(4 * len(set(text)), 10):
+        warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {some(set(text))}.")
+    levels = pd.Index(sorted(set(known), key=_natural), dtype=object)
+    if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
+        warn(f"{grid.name}: {name!r} has groups that differ only in case: {some(alike)}. They stay apart.")
+    return pd.Categorical.from_codes(levels.get_indexer(pd.Index(cells, dtype=object)), levels)
+
+
+def _natural(text: str) -> list:
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _loose(name: str) -> str:
+    name = re.sub(r"(.*[/\\])?(.+)\.(bam|sam|cram)$", r"\2", name)
+    return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()).strip("."))
+
+
+def _positions(names: Iterable[str], keys: Sequence[str]) -> np.ndarray:
+    """Each name's row among the keys, or −1."""
+    ours, theirs = pd.Index(list(names), dtype=object), pd.Index(keys, dtype=object)
+    found = np.full(len(ours), -1)
+    for spell in (str, _loose):
+        left, right = np.flatnonzero(found < 0), np.flatnonzero(~theirs.isin(theirs[found[found >= 0]]))
+        wanted, offered = ours[left].map(spell), theirs[right].map(spell)
+        single = ~offered.duplicated(keep="first" if spell is str else False) & (offered != "")
+        at = np.r_[right[single], -1][offered[single].get_indexer(wanted)]
+        found[left] = np.where(wanted.duplicated(keep=False) & (spell is _loose), -1, at)
+    return found
+
+
+class SampleSheet:
+    def __init__(self, path: str | PathLike) -> None:
+        self.grid = grid = read_grid(existing(path))
+        rows = [row for row in grid.rows() if not row.cells[0].startswith("# ")]
+        if len(rows) < 2 or (width := usual_width(rows)) < 2:
+            raise grid.error("a sample sheet needs a header, a column of sample names and one more column.")
+        start = next(at for at in range(width) if any(row.cell(at) for row in rows))
+        rows = [Row(row.line, row.cells[start:]) for row in rows]
+        width -= start
+        header = next(
+            (row for row in rows if sum(map(bool, row.cells)) >= width - 1 and row.width > 1), rows[0]
+        )
+        if (
+            header.width < width
+            and rows[0].width == 1 == width - 1 == len(rows[0].cells)
+            and self._is_short(rows)
+        ):
+            header = rows[0]
+        body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+        if header.width == width - 1:
+            # R leaves out the name of the first column.
+            header = Row(header.line, ["", *header.cells])
+        if long := [row for row in body if row.width > header.width]:
+            raise grid.error(
+                "this row has more fields than the header. Quote values that hold separators.", long[0]
+            )
+        self.header = header
+        self.names = [header.cell(at).replace("/", "_") or f"column_{at + 1}" for at in range(header.width)]
+        if len(set(self.names)) < len(self.names):
+            raise grid.error(f"column names are repeated in {self.names}. Rename them.", header)
+        # A row that is simply there twice says nothing new.
+        unique = dict.fromkeys(tuple(row.cell(at) for at in range(header.width)) for row in body)
+        self.columns = list(zip(*unique, strict=True))
+        if not self.columns:
+            raise grid.error("there are no samples below the header.", header)
+
+    @staticmethod
+    def _is_short(rows: list[Row]) -> bool:
+        """With one covariate, R's short header looks like a title. But a real header's words do not recur."""
+        later = [row.cell(1) for row in rows[2:]]
+        return rows[1].line == rows[0].line + 1 and (
+            rows[1].cell(1) in later or looks_numeric(rows[1].cell(1))
+        )
+
+    def _best_key(self, names: pd.Index) -> tuple[int, np.ndarray]:
+        found = [_positions(names, column) for column in self.columns]
+        key = max(range(len(found)), key=lambda at: ((found[at] >= 0).sum(), bool(self.header.cell(at))))
+        return key, found[key]
+
+    def count_matches(self, names: pd.Index) -> float:
+        """Weighted by their share of the names, since numbered genes match numbers in a sheet by chance."""
+        return float((self._best_key(names)[1] >= 0).sum() ** 2 / len(names))
+
+    def join(self, adata: AnnData) -> None:
+        labels = {None: adata.obs_names.astype(str)} | {
+            name: pd.Index(column.astype(object).map(str))
+            for name, column in adata.obs.items()
+            if column.dtype.kind not in "fb" and column.nunique() <= 10 * len(self.columns[0])
+        }
+        best = None
+        for source, per_obs in labels.items():
+            codes, names = per_obs.factorize()
+            key, found = self._best_key(names)
+            # Sample names come before a column, and a column must match the sheet's key one to one.
+            usable = source is None or len(set(self.columns[key])) == len(self.columns[key])
+            if usable and (found >= 0).any() and (best is None or (found >= 0).sum() > best[0]):
+                best = (found >= 0).sum(), key, codes, names, found
+                if source is None:
+                    break
+        if best is None:
+            raise self.grid.error(
+                f"no column names the samples. The data has {some(adata.obs_names, 3)}; the sheet starts "
+                f"with {some(self.columns[0], 3)}. Use the same names in both."
+            )
+        _, key, codes, names, found = best
+        self._add(adata, key, found[codes])
+        keys = pd.Index(self.columns[key], dtype=object)
+        if len(absent := names[found < 0]):
+            warn(
+                f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: {some(absent)}."
+            )
+        if len(surplus := keys[~keys.isin(keys[found[found >= 0]]) & (keys != "")]):
+            warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {some(surplus)}.")
+        logger.info("joined %d samples by the column %r", (found >= 0).sum(), self.names[key])
+
+    def _add(self, adata: AnnData, key: int, position: np.ndarray) -> None:
+        keys, used = pd.Index(self.columns[key], dtype=object), np.unique(position[position >= 0])
+        if len(twice := keys[keys.duplicated()].intersection(keys[used])):
+            raise self.grid.error(f"{some(twice)} has several rows that differ. Keep one row per sample.")
+        added = {}
+        for at, (name, cells) in enumerate(zip(self.names, self.columns, strict=True)):
+            if at == key or not self.header.cell(at):
+                continue
+            column = pd.Series(typed_column(name, [cells[row] for row in used], self.grid), used)
+            if column.dtype.kind == "i" and (position < 0).any():
+                column = column.astype("Int64")
+            column = column.reindex(position).set_axis(adata.obs_names)
+            if name not in adata.obs:
+                added[name] = column
+            elif (adata.obs[name].astype(str) != column.astype(str)).any():
+                added[f"{name}_sheet"] = column
+        for name, column in added.items():
+            adata.obs[name] = (
+                column.array if column.dtype.name in ("category", "Int64") else column.to_numpy()
+            )
