@@ -3,20 +3,168 @@
 from __future__ import annotations
 
 import argparse
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NoReturn
 
-import omica
+from . import __version__
+
+
+def _whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and int(text) >= least):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="omica", description="Independent component analysis for omics data."
+    )
+    parser.add_argument("--version", action="version", version=f"omica {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser("run", help="analyse a dataset, and write the result, tables and a report")
+    demo = commands.add_parser("demo", help="the same, on 700 bundled blood cells")
+
+    run.add_argument(
+        "input", type=_path, help="h5ad, zarr, a 10x folder or .h5, or a table of genes × samples"
+    )
+    add = run.add_argument_group("reading").add_argument
+    add("--samples", type=_path, metavar="FILE", help="a sample sheet, joined by sample name")
+    add("--layer", help="the layer to analyse instead of X")
+    add("--sheet", help="the worksheet that holds the table")
+    add(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="'.' or ',', where the numbers could be read both ways",
+    )
+    add("--transpose", action=argparse.BooleanOptionalAction, help="the table's rows are samples, not genes")
+    demo.set_defaults(input=None, samples=None, layer=None)
+
+    for command in (run, demo):
+        command.add_argument(
+            "-o", "--output", type=_path, required=True, metavar="DIR", help="the folder for the results"
+        )
+        add = command.add_argument_group("preparing").add_argument
+        add(
+            "--values",
+            choices=["auto", "counts", "linear", "log"],
+            default="auto",
+            help="counts are normalised and logged, linear values logged, and log values left as they are",
+        )
+        add(
+            "--n-top-genes",
+            type=_whole_number(0),
+            metavar="N",
+            help="fit the N most variable genes, or all for 0 (default: 2000 for cells)",
+        )
+        add("--drop-missing", action="store_true", help="leave out genes that have missing values")
+        add("--scale", action="store_true", help="give every gene unit variance")
+        add = command.add_argument_group("fitting").add_argument
+        add(
+            "--n-comps", type=_whole_number(1), metavar="N", help="the number of components (default: chosen)"
+        )
+        add(
+            "--independent",
+            choices=["auto", "obs", "var"],
+            default="auto",
+            help="across observations, or across genes",
+        )
+        add("--n-runs", type=_whole_number(1), default=10, metavar="N", help="random starts (default: 10)")
+        add("--seed", type=_whole_number(0), default=0, metavar="N", help="seeds the starts (default: 0)")
+        add("--jobs", type=_whole_number(1), metavar="N", help="threads (default: all cores)")
+        add = command.add_argument_group("interpreting").add_argument
+        add(
+            "--gene-sets",
+            type=_path,
+            action="append",
+            default=[],
+            metavar="GMT",
+            help="gene sets to test; may be repeated",
+        )
+        add(
+            "--gene-symbols",
+            metavar="COLUMN",
+            help="the annotation column with the gene names to show and match",
+        )
+        add(
+            "--covariates",
+            nargs="+",
+            metavar="COLUMN",
+            help="what to relate components to (default: all usable columns)",
+        )
+        add(
+            "--categorical",
+            nargs="+",
+            default=[],
+            metavar="COLUMN",
+            help="columns of numbers that name groups",
+        )
+        add(
+            "--numeric",
+            nargs="+",
+            default=[],
+            metavar="COLUMN",
+            help="columns of whole numbers that are quantities",
+        )
+        add("--sample-key", metavar="COLUMN", help="each cell's sample or donor, to test at that level")
+    return parser
+
+
+def _execute(options: argparse.Namespace) -> None:
+    # Imported here, so that --help and usage errors answer at once.
+    from . import datasets
+    from ._pipeline import run
+    from ._pipeline.load import load
+
+    run.check_output(options.output, [options.input, options.samples, *options.gene_sets])
+    sets = run.read_gene_sets(options.gene_sets)
+    if options.input is None:
+        adata, name = datasets.pbmc68k_reduced(), "pbmc68k_reduced"
+    else:
+        table_options = {name: getattr(options, name) for name in ("sheet", "decimal", "transpose")}
+        adata, name = load(options.input, options.samples, **table_options), options.input.resolve().name
+    print(run.summary(run.analyse(adata, name, sets, options), sets, options))
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"omica: warning: {message}", file=sys.stderr)
+
+
+def _interrupt(*_: Any) -> NoReturn:
+    raise KeyboardInterrupt
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="omica")
-    demo = parser.add_subparsers(dest="command", required=True).add_parser("demo")
-    demo.add_argument("-o", "--output", type=Path, required=True)
-    output = parser.parse_args(arguments).output
-    adata = omica.datasets.pbmc68k_reduced()
-    omica.tl.ica(adata)
-    for name, genes in omica.get.top_genes(adata, n_genes=8).groupby("component", observed=True):
-        print(name, *genes["gene"])
-    output.mkdir(parents=True, exist_ok=True)
-    adata.write_h5ad(output / "result.h5ad")
+    options = build_parser().parse_args(arguments)
+    # A scheduler stops a job with SIGTERM, which would otherwise skip the clean-up.
+    in_charge = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGTERM, _interrupt) if in_charge else None
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+                warnings.simplefilter("ignore", category)
+            _execute(options)
+    except (ValueError, KeyError, OSError, MemoryError) as error:
+        message = error.args[0] if isinstance(error, KeyError) else str(error) or "Out of memory."
+        print(f"omica: error: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("omica: interrupted; earlier results are unchanged", file=sys.stderr)
+        return 130
+    finally:
+        if in_charge:
+            signal.signal(signal.SIGTERM, previous)
     return 0

@@ -72,7 +72,7 @@ def test_projection_refuses(fitted, change, message):
 def test_projection_refuses_when_a_component_loses_its_genes():
     values, _ = planted(p=200)
     values[:, :10] += 5 * np.random.default_rng(1).exponential(size=(800, 1))
-    with pytest.raises(ValueError, match="carry most of .*IC5"):
+    with pytest.raises(ValueError, match=r"carry most of .*IC5"):
         omica.tl.project(ad.AnnData(values)[:, 10:], fit(values, 5))
 
 

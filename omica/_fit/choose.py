@@ -77,7 +77,6 @@ def _marked_gaps(whitening: Whitening, n_signal: int) -> list[int]:
 def candidates(whitening: Whitening, n_signal: int) -> list[int]:
     """Round numbers up to a ceiling, and the places where the signal drops or ends."""
     ends = [n_signal, *_marked_gaps(whitening, n_signal)]
-    # The edge of the noise is blurred, so go on to the next round number.
     ceiling = next((k for k in LADDER if k >= max(*ends, 10)), LADDER[-1])
     ceiling = min(ceiling, whitening.k, _MOST[whitening.side])
     return sorted(k for k in {*LADDER, *ends, ceiling} if 1 <= k <= ceiling)
@@ -88,11 +87,13 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
     where = "" if sample is data else f" (judged on {sample.n_obs} of the observations)"
     whitening, noise, n_signal = survey(sample, side)
     ks = candidates(whitening, n_signal)
+    # The edge of the noise is blurred, so go on past it for as long as that pays.
+    beyond = [k for k in LADDER if ks[-1] < k <= min(whitening.k, _MOST[side])]
     if n_signal and noise.strength[n_signal - 1] >= _PLAIN_SIGNAL:
         if n_signal == whitening.k <= min(max_rank(sample, side) / 2, _MOST[side]):
             return n_signal, f"the data has exactly this rank{where}"
         if _gap_after(whitening)[n_signal - 1] >= _GAP:
-            ks = sorted({n_signal, *_marked_gaps(whitening, n_signal)})
+            ks, beyond = sorted({n_signal, *_marked_gaps(whitening, n_signal)}), []
             if len(ks) == 1:
                 return n_signal, f"that many stand above the noise, with a clear gap after them{where}"
 
@@ -100,10 +101,12 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
         settings, algorithm="symmetric", n_runs=10, resample=False, tol=1e-4, max_iter=500, seed=INTERNAL_SEED
     )
     rungs: list[Rung] = []
-    with closing(scan(whitening, noise, ks, trial)) as trials:
+    with closing(scan(whitening, noise, ks + beyond, trial)) as trials:
         for rung in trials:
             rungs.append(rung)
             best = best_rung(rungs)
+            if rung.k >= ks[-1] and not (best is rung and best.n_reliable):
+                break
             # Below the true number, components are blends and seldom reliable, so look well past a dip.
             if best.n_reliable and rung.k >= min(max(2 * best.k, 30), best.k + 30):
                 break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ __all__ = [
     "check_dense_fits",
     "float_dtype",
     "gene_columns",
+    "map_rows",
     "subtract_product",
 ]
 
@@ -43,3 +45,8 @@ def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:
     """A few columns, dense and in float64."""
     columns = data[:, genes]
     return np.asarray(columns.toarray() if issparse(columns) else columns, np.float64)
+
+
+def map_rows(data: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """Apply a function of whole rows, dense or CSR, that keeps their shape."""
+    return function(data.tocsr() if issparse(data) else np.asarray(data), *args)

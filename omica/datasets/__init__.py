@@ -1,7 +1,8 @@
 """Simulated and bundled examples. None needs a download."""
 
+from ._bulk import bulk_cohorts
 from ._counts import sparse_counts
 from ._pbmc import pbmc68k_reduced
 from ._three_processes import three_processes
 
-__all__ = ["pbmc68k_reduced", "sparse_counts", "three_processes"]
+__all__ = ["bulk_cohorts", "pbmc68k_reduced", "sparse_counts", "three_processes"]

@@ -21,9 +21,10 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
         f"They explain {result.table['variance_ratio'].sum():.1%} of the variance.",
         "Number": f"{params['n_comps']}. {reasons.get('n_comps', 'Set by the user.')}",
         "Independent side": f"{side}. {reasons.get('independent', 'Set by the user.')}",
-        "Method": f"FastICA (omica {info['omica_version']}), {params['algorithm']}, contrast {params['fun']}, "
-        f"tolerance {params['tol']:g}, seed {params['random_state']}. {info['n_runs_converged']} of "
-        f"{params['n_runs']} runs converged{', each on a bootstrap sample' * bool(params['resample'])}.",
+        "Method": f"FastICA (omica {info['omica_version']}), {params['algorithm']}, "
+        f"contrast {params['fun']}, tolerance {params['tol']:g}, seed {params['random_state']}. "
+        f"{info['n_runs_converged']} of {params['n_runs']} runs converged"
+        f"{', each on a bootstrap sample' * bool(params['resample'])}.",
     }
     if info["projected"]:
         lines["Projection"] = (

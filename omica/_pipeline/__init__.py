@@ -1,0 +1,1 @@
+"""What `omica run` does: read, prepare, fit, relate and write."""

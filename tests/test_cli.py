@@ -1,0 +1,166 @@
+import gzip
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from helpers import dense, recovery
+from scipy import io, sparse
+
+import omica
+from omica._pipeline.load import load
+from omica._pipeline.prepare import prepare
+from omica._workers import Workers
+from omica.cli import main
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def run(*arguments):
+    return main(["run", *map(str, arguments)])
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_example_files_are_current(tmp_path):
+    runpy.run_path(str(DATA / "make.py"))["main"](tmp_path)
+    for path in tmp_path.iterdir():
+        assert path.read_text() == (DATA / path.name).read_text()
+
+
+def test_from_counts_to_a_report(tmp_path, capsys):
+    files = "--samples", DATA / "cohort_a_samples.csv", "--gene-sets", DATA / "cohort_gene_sets.gmt"
+    assert run(DATA / "cohort_a_counts.tsv", "-o", tmp_path, *files) == 0
+    result, truth = ad.read_h5ad(tmp_path / "result.h5ad"), omica.datasets.bulk_cohorts()[0]
+    assert recovery(truth.obsm["true_sources"], omica.get.sources(result, "reliable")).min() > 0.95
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "sources.csv", index_col=0), result.obsm["X_ica"])
+    pathways = pd.read_csv(tmp_path / "pathways.csv").query("pval_adj < 1e-20")
+    assert set(pathways["gene_set"]) == {"proliferation", "immune", "stroma", "interferon"}
+    assert set(pd.read_csv(tmp_path / "covariates.csv").query("score > 0.9")["covariate"]) == {
+        "batch",
+        "grade",
+    }
+    assert "raw counts" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "MKI67" in capsys.readouterr().out
+
+
+def test_the_demo(tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path), "--n-comps", "4"]) == 0
+    assert "NKG7" in capsys.readouterr().out
+    assert ad.read_h5ad(tmp_path / "result.h5ad").obsm["X_ica"].shape == (700, 4)
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csc_matrix])
+def test_cells_are_prepared_as_scanpy_does(storage):
+    adata = omica.datasets.sparse_counts(300, 2500, 3)
+    expected = adata.copy()
+    adata.X = storage(dense(adata.X).astype(np.int16))
+    prepared = prepare(adata, "auto", None, False, Workers())
+    sc.pp.normalize_total(expected, target_sum=1e4)
+    sc.pp.log1p(expected)
+    np.testing.assert_allclose(dense(prepared.adata.X), dense(expected.X), rtol=1e-5)
+    sc.pp.filter_genes(expected, min_cells=3)
+    sc.pp.highly_variable_genes(expected, n_top_genes=2000)
+    assert adata.var_names[prepared.mask].isin(expected.var.query("highly_variable").index).mean() > 0.995
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "expected"),
+    [
+        (lambda x: x, "auto", lambda x: x),
+        (lambda x: 100 * (x - x.mean()), "auto", lambda x: x),
+        (np.exp2, "auto", lambda x: np.log2(1 + x)),
+        (np.exp2, "log", lambda x: x),
+        (lambda x: np.exp2(x).round(), "linear", lambda x: np.log2(1 + x)),
+        (lambda x: np.exp2(x) - 40, "auto", lambda x: np.log2(1 + x.clip(0) / -np.median(x[x < 0]))),
+    ],
+)
+def test_only_linear_values_are_logged(change, kind, expected):
+    values = change(np.random.default_rng(0).normal(8, 2, (20, 200)))
+    np.testing.assert_allclose(
+        prepare(ad.AnnData(values.copy()), kind, None, False, Workers()).adata.X, expected(values)
+    )
+
+
+def test_containers(tmp_path):
+    adata = omica.datasets.sparse_counts(30, 20, 2)
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    adata.write_zarr(tmp_path / "a.zarr")
+    (folder := tmp_path / "10x").mkdir()
+    with gzip.open(folder / "GSM1_matrix.mtx.gz", "wb") as file:
+        io.mmwrite(file, adata.X.T)
+    (folder / "GSM1_barcodes.tsv").write_text("\n".join(adata.obs_names))
+    (folder / "GSM1_features.tsv").write_text(
+        "".join(f"E\t{name}\tGene Expression\n" for name in adata.var_names)
+    )
+    for name in ("a.h5ad", "a.zarr", "10x"):
+        assert load(tmp_path / name, None).to_df().to_dict() == adata.to_df().to_dict()
+
+
+def test_real_10x_files_agree(data_folder):
+    folder, file = (
+        load(data_folder / "formats" / name, None) for name in ("10x_v3_mtx", "filtered_feature_bc_matrix.h5")
+    )
+    assert folder.to_df().to_csv() == file.to_df().to_csv()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere.csv"], "no file"),
+        (["broken.h5ad"], "cannot be read"),
+        (["out/sources.csv"], "overwrite the input"),
+        (["holes.csv"], "--drop-missing"),
+        ([DATA / "cells_matrix.csv", "--n-comps", 999], "largest possible"),
+        ([DATA / "cells_matrix.csv", "--layer", "raw"], "no layer"),
+        ([DATA / "cells_matrix.csv", "--covariates", "age"], "'age'"),
+        (
+            [DATA / "cells_matrix.csv", "--samples", DATA / "cohort_a_samples.csv"],
+            "no column names the samples",
+        ),
+        ([DATA / "cells_matrix.csv", "--gene-sets", "mouse.gmt"], "letter case"),
+    ],
+)
+def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Path("out").mkdir()
+    for name in ("out/sources.csv", "out/result.h5ad", "broken.h5ad"):
+        Path(name).write_text("earlier")
+    Path("holes.csv").write_text("gene,a,b,c\nX,1,,3\nY,4,5,6\n")
+    Path("mouse.gmt").write_text("set\t\tCd69\tIfng\tGzmb\n")
+    before = contents(Path("out"))
+    assert run(*arguments, "-o", "out") == 1
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("omica: error: ") and message in last
+    assert contents(Path("out")) == before
+
+
+def test_a_stopped_run_spoils_nothing(tmp_path):
+    (tmp_path / "components.csv").write_text("earlier")
+    command = [
+        sys.executable,
+        "-m",
+        "omica",
+        "run",
+        DATA / "cells_matrix.csv",
+        "-o",
+        tmp_path,
+        "--n-comps",
+        "20",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not list(tmp_path.glob(".omica-*/sources.csv")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGTERM)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    assert contents(tmp_path) == {"components.csv": b"earlier"}
