@@ -61,6 +61,34 @@ def check_anndata(adata: Any, name: str = "adata") -> None:
             f"{name} is a {type(adata).__name__}, not an AnnData. "
             "Wrap it with anndata.AnnData(X), or use omica.fastica on arrays."
         )
+    # anndata's `read_lazy` leaves even the small tables on disk.
+    if not isinstance(adata.var, pd.DataFrame):
+        _detach(adata)
+        adata.var = adata.var.to_memory()
+
+
+def check_writable(adata: Any, copy: bool = False) -> None:
+    check_anndata(adata)
+    if adata.isbacked and adata.is_view:
+        raise ValueError(
+            "A view of a backed AnnData cannot take a result. Choose genes with mask_var=, load the view "
+            "with .to_memory(), or open the file with anndata.experimental.read_lazy."
+        )
+    if adata.isbacked and copy:
+        raise ValueError("A backed AnnData cannot be copied. Leave out copy=True; the file is not changed.")
+
+
+def obs_table(adata: AnnData) -> pd.DataFrame:
+    return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+
+
+def _loaded(entry: Any) -> Any:
+    """An entry of `uns` in memory, where `read_lazy` has left parts on disk."""
+    if hasattr(entry, "to_memory"):
+        return entry.to_memory()
+    if isinstance(entry, Mapping):
+        return {name: _loaded(value) for name, value in entry.items()}
+    return entry.compute() if hasattr(entry, "compute") else entry
 
 
 def _is_result(entry: Any) -> bool:
@@ -167,7 +195,7 @@ def read_scan(adata: AnnData, key: str, part: str) -> pd.DataFrame:
     if not (isinstance(adata.uns.get(key), Mapping) and "suggested" in adata.uns[key]):
         raise KeyError(f"There is no scan under uns[{key!r}]. Run omica.tl.scan_n_comps(adata) first.")
     _check_version(adata, key)
-    return _long_frame(adata.uns[key][part])
+    return _long_frame(_loaded(adata.uns[key][part]))
 
 
 class Result:
@@ -183,10 +211,7 @@ class Result:
             raise KeyError(f"There is no ICA result under uns[{key!r}]. {way_out}.")
         self.adata, self.keys = adata, _stored_keys(adata, key)
         _check_version(adata, key)
-
-    @property
-    def info(self) -> Mapping[str, Any]:
-        return self.adata.uns[self.keys.uns]
+        self.info: Mapping[str, Any] = _loaded(adata.uns[key])
 
     @property
     def params(self) -> Mapping[str, Any]:
@@ -232,7 +257,7 @@ class Result:
 
     def store(self, **entries: Any) -> None:
         _detach(self.adata)
-        self.adata.uns[self.keys.uns] = {**self.info, **_storable(entries)}
+        self.adata.uns[self.keys.uns] = self.info = {**self.info, **_storable(entries)}
 
     def store_reliable(self, sources: np.ndarray) -> str:
         _detach(self.adata)

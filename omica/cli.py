@@ -42,6 +42,11 @@ def build_parser() -> argparse.ArgumentParser:
     add = run.add_argument_group("reading").add_argument
     add("--samples", type=_path, metavar="FILE", help="a sample sheet, joined by sample name")
     add("--layer", help="the layer to analyse instead of X")
+    add(
+        "--stream",
+        action=argparse.BooleanOptionalAction,
+        help="keep an h5ad or zarr matrix on disk (default: if it is large)",
+    )
     add("--sheet", help="the worksheet that holds the table")
     add(
         "--decimal",
@@ -50,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="'.' or ',', where the numbers could be read both ways",
     )
     add("--transpose", action=argparse.BooleanOptionalAction, help="the table's rows are samples, not genes")
-    demo.set_defaults(input=None, samples=None, layer=None)
+    demo.set_defaults(input=None, samples=None)
 
     for command in (run, demo):
         command.add_argument(
@@ -133,8 +138,10 @@ def _execute(options: argparse.Namespace) -> None:
     if options.input is None:
         adata, name = datasets.pbmc68k_reduced(), "pbmc68k_reduced"
     else:
-        table_options = {name: getattr(options, name) for name in ("sheet", "decimal", "transpose")}
-        adata, name = load(options.input, options.samples, **table_options), options.input.resolve().name
+        reading = {
+            name: getattr(options, name) for name in ("layer", "stream", "sheet", "decimal", "transpose")
+        }
+        adata, name = load(options.input, options.samples, **reading), options.input.resolve().name
     print(run.summary(run.analyse(adata, name, sets, options), sets, options))
 
 

@@ -89,7 +89,7 @@ def test_workbooks(tmp_path):
         annotated().to_excel(book, sheet_name="TPM", startrow=3, startcol=1)
         book.sheets["TPM"]["A1"] = "Table S1"
     assert_clean(omica.io.read_table(path))
-    with pd.ExcelWriter(path, mode="a") as book:
+    with pd.ExcelWriter(path, mode="a", engine="openpyxl") as book:
         (2 * CLEAN).to_excel(book, sheet_name="doubled")
     with pytest.raises(ValueError, match=r"several tables.*TPM.*doubled"):
         omica.io.read_table(path)

@@ -29,6 +29,7 @@ def choose_side(data: Standardized) -> tuple[Side, str]:
     n, p = data.n_obs, data.n_genes
     if n >= _FEW_OBSERVATIONS or p <= n:
         return "obs", f"{n} observations are {'enough' if p > n else 'no fewer than the genes'}"
+    data = data.subsample(n)
     whitening = whiten(data, 10, "var")
     if whitening.k == 0:
         return "obs", "the genes do not differ from each other"
@@ -41,9 +42,13 @@ def choose_side(data: Standardized) -> tuple[Side, str]:
     return "obs", f"the gene loadings are too close to Gaussian (kurtosis {kurtosis:.1f})"
 
 
+def choosing_rows(n_genes: int) -> int:
+    return int(np.clip(2e8 // n_genes, 5000, _CHOOSING_ROWS))
+
+
 def choosing_sample(data: Standardized) -> Standardized:
     """What the number of components is chosen on, so that choosing has a bounded cost."""
-    return data.subsample(int(np.clip(2e8 // data.matrix.shape[1], 5000, _CHOOSING_ROWS)))
+    return data.subsample(choosing_rows(data.matrix.shape[1]))
 
 
 def survey(data: Standardized, side: Side) -> tuple[Whitening, NoiseModel, int]:
@@ -84,7 +89,7 @@ def candidates(whitening: Whitening, n_signal: int) -> list[int]:
 
 def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[int, str]:
     sample = choosing_sample(data)
-    where = "" if sample is data else f" (judged on {sample.n_obs} of the observations)"
+    where = "" if sample.n_obs == data.n_obs else f" (judged on {sample.n_obs} of the observations)"
     whitening, noise, n_signal = survey(sample, side)
     ks = candidates(whitening, n_signal)
     # The edge of the noise is blurred, so go on past it for as long as that pays.

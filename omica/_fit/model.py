@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._checks import check_memory
 from .._log import logger, progress
+from .._matrix import Matrix, float_dtype
 from .._workers import Workers
 from .choose import choose_n_comps, choose_side
 from .components import Components, Shape, shape_of, standard_scores, upward_signs
@@ -31,6 +33,17 @@ class Fit:
     choices: dict[str, str]
     central: Run
     n_converged: int
+
+
+def check_fit_memory(matrix: Matrix, k: int, settings: Settings, workers: Workers) -> None:
+    """The scores are held with their tiles, and later with the sources; also with any bootstrap samples."""
+    (n, p), copies = matrix.shape, 2 + 3 * min(workers.count, settings.n_runs) * settings.resample
+    k = min(k, n, p)
+    check_memory(
+        copies * n * k * float_dtype(matrix.dtype).itemsize,
+        f"A fit of {n:,} observations with {k} components",
+        "Fit a random subset and give the others their sources with tl.project, or ask for fewer components.",
+    )
 
 
 def resolve_side(data: Standardized, independent: str, choices: dict[str, str]) -> Side:
@@ -69,6 +82,7 @@ def fit(data: Standardized, settings: Settings, independent: str) -> Fit:
     if k is None:
         k, choices["n_comps"] = choose_n_comps(data, side, settings)
         logger.info("n_comps=%d: %s", k, choices["n_comps"])
+        check_fit_memory(data.matrix, k, settings, workers)
     whitening = whiten_exactly(data, k, side)
     consensus = _run(whitening, settings, workers)
     judged = judge(consensus, whitening, NoiseModel(data, whitening), settings.contrast)

@@ -12,10 +12,9 @@ from scipy import sparse, special
 
 from .._kernels.shuffle import draw_rows
 from .._matrix import as_matrix, gene_columns
-from .standardize import INTERNAL_SEED, Standardized, standardize
+from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, standardize
 from .whitening import Whitening, largest_variance, whiten
 
-_SHUFFLED_ROWS = 3000
 #: Margin above the noise edge, in units of the Tracy-Widom scale. Noise passes it about once in 1,000.
 _MARGIN = 3.5
 #: Shuffling cannot raise the edge this many times, so stronger components need no shuffle.
@@ -33,7 +32,7 @@ def _edge(n: int, p: int, margin: float = 0.0) -> float:
 def shuffle_inflation(data: Standardized) -> float:
     """How far sparse or heavy-tailed genes push the shuffled data's top eigenvalue past the Gaussian edge."""
     rng = np.random.default_rng(INTERNAL_SEED)
-    values = data.rows(_SHUFFLED_ROWS)
+    values = data.rows(SAMPLE_ROWS)
     if sparse.issparse(values):
         values = values.tocsc()
         rows = np.empty(values.nnz, values.indices.dtype)
@@ -62,6 +61,8 @@ class NoiseModel:
     def _loadings(self, whitening: Whitening) -> np.ndarray:
         if whitening.side == "obs":
             return whitening.axes * np.sqrt(whitening.variances)
+        if self.data.matrix.has_gram:
+            return self.data.gram_product(whitening.matrix, self.data.dtype) / self.data.n_obs
         return self.data.transposed_product(whitening.scores) / self.data.n_obs
 
     def _strength(self, inflation: float) -> np.ndarray:
@@ -87,8 +88,10 @@ class NoiseModel:
 
     def signal_goes_on(self, k: int) -> bool:
         """Whether the principal component after the first `k` is also above the noise."""
-        known = k < len(self.strength)
-        model = self if known else NoiseModel(self.data, whiten(self.data, k + 1, self._side, rough=True))
+        model = self
+        if k >= len(self.strength):
+            sample = self.data.subsample(SAMPLE_ROWS)
+            model = NoiseModel(sample, whiten(sample, k + 1, self._side, rough=True))
         return bool((model.strength[k : k + 1] > 1).any())
 
     def strength_of(self, w: np.ndarray) -> np.ndarray:

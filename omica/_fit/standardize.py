@@ -14,6 +14,9 @@ from .._workers import Workers
 
 #: Seeds everything that must not depend on the user's seed: subsamples, shuffles and choices.
 INTERNAL_SEED = 20_000_613
+#: The rows that the noise model and the verdicts look at.
+SAMPLE_ROWS = 3000
+_NESTED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Standardized:
 
     def subsample(self, size: int) -> Standardized:
         """`rows(size)` in memory, in this matrix's scale."""
-        if size >= self.n_obs:
+        if size >= self.n_obs and self.matrix.in_memory:
             return self
         matrix = as_matrix(self.rows(size), self.workers)
         moments = matrix.moments()
@@ -78,8 +81,9 @@ class Standardized:
 
 
 def sample_rows(n: int, size: int) -> np.ndarray:
-    """Sorted random row numbers. A smaller sample is part of every larger one."""
-    return np.sort(np.random.default_rng(INTERNAL_SEED).permutation(n)[:size])
+    """Sorted random row numbers. Up to `_NESTED_ROWS`, a smaller sample is part of every larger one."""
+    drawn = np.random.default_rng(INTERNAL_SEED).choice(n, min(n, max(size, _NESTED_ROWS)), replace=False)
+    return np.sort(drawn[:size])
 
 
 def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> Moments:

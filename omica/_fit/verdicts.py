@@ -10,14 +10,13 @@ from .components import Components, shape_of
 from .consensus import Consensus
 from .contrasts import BuiltinContrast, Contrast, gaussian_mean
 from .noise import NoiseModel, has_small_module
-from .standardize import sample_rows
+from .standardize import SAMPLE_ROWS, sample_rows
 from .whitening import Whitening
 
 #: The stability from which a component counts as found again.
 STABLE = 0.85
 #: The strength from which a lone Gaussian source stands clearly above the noise.
 _CLEARLY = 2.0
-_MODULE_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def judge(consensus: Consensus, whitening: Whitening, noise: NoiseModel, contras
 
     weak = strength <= 1
     if weak.any():
-        known = whitening.scores[sample_rows(data.n_obs, _MODULE_ROWS)][:, noise.strength[: len(w)] > 1]
+        known = whitening.scores[sample_rows(data.n_obs, SAMPLE_ROWS)][:, noise.strength[: len(w)] > 1]
         weak[weak] = ~has_small_module(data, components.signatures[:, weak], known)
     sources = independent
     if whitening.side == "var":

@@ -11,13 +11,13 @@ from .._kernels.simd import PANEL
 from .._log import progress
 from .._workers import slices
 from .eigen import all_eigenpairs, top_eigenpairs
-from .standardize import INTERNAL_SEED, Standardized, rounding_error
+from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
 
 Side = Literal["obs", "var"]
 
 #: Up to this many entries, passes are cheap: they run in float64 and to a tight tolerance.
 _SMALL = 2e7
-_TIGHT_TOL, _LOOSE_TOL = 1e-6, 1e-2
+_TIGHT_TOL, _GRAM_TOL, _LOOSE_TOL = 1e-6, 1e-4, 1e-2
 #: Float32 products are trusted for eigenvalues down to this share of the matrix's largest square.
 _FLOAT32_RANGE = 1e-4
 _PILOT_SHARE = 16
@@ -67,7 +67,10 @@ def _eigenpairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Leading variances, and vectors over genes that span their axes. It works on the shorter side."""
     n, p = data.matrix.shape
-    wide = n < p
+    wide, width = n < p and not data.matrix.has_gram, PANEL
+    if not (data.matrix.in_memory or data.matrix.has_gram):
+        # Each product reads the data, so make few and wide ones.
+        width = (k // PANEL + 2) * PANEL
 
     def to_genes(u: np.ndarray) -> np.ndarray:
         return _center_genes(data, side, data.transposed_product(u, dtype))
@@ -79,13 +82,18 @@ def _eigenpairs(
         return _center_genes(data, side, data.gram_product(_center_genes(data, side, v), dtype)) / n
 
     with progress("whitening", "passes") as bar:
-        if min(n, p) <= max(128, 4 * k):
-            values, vectors = all_eigenpairs(apply, min(n, p))
+        if (size := n if wide else p) <= max(128, 4 * k, 2 * width):
+            values, vectors = all_eigenpairs(apply, size)
+        elif data.matrix.has_gram:
+            start = apply(np.random.default_rng(INTERNAL_SEED).standard_normal((p, PANEL)))
+            values, vectors = top_eigenpairs(apply, start, k, min(tol, _GRAM_TOL))
         else:
             if wide or guess is None:
                 # Drawn over observations, so that the order of the genes does not matter.
-                guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, PANEL), np.float32)
+                guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, width), np.float32)
                 guess = guess.astype(np.float64) if wide else to_genes(guess)
+            elif guess.shape[1] < width:
+                guess = np.c_[guess, np.random.default_rng(INTERNAL_SEED).standard_normal((p, PANEL))]
             values, vectors = top_eigenpairs(apply, guess, k, tol)
     return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
 
@@ -98,6 +106,8 @@ def largest_variance(data: Standardized) -> float:
 def _pilot_axes(data: Standardized, k: int, side: Side, dtype: type) -> np.ndarray | None:
     """Axes of a subsample. Starting from them saves passes over a tall matrix."""
     size, width = data.n_obs // _PILOT_SHARE, -(-k // PANEL) * PANEL
+    if not data.matrix.in_memory:
+        size = 0 if data.matrix.has_gram else min(size, SAMPLE_ROWS)
     if size < 20 * width or data.n_obs < data.matrix.shape[1] or data.n_genes <= 4 * width:
         return None
     pilot = data.subsample(min(size, 20_000))

@@ -68,3 +68,41 @@ def gram_product(
         row = _gather(indptr, indices, data, i, panel, load_panel(offset, (0,)))
         _scatter(indptr, indices, data, i, row, out)
         store(out, last, load_panel(out, last) + row)
+
+
+@kernel
+def locate_columns(indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, tails: np.ndarray) -> None:
+    """Sort the stored values by column. `tails` gets each one's position, and the end of its row.
+
+    Column j is then at `starts[j]:starts[j + 1]`. `starts` comes as zeros, two more than there are columns.
+    """
+    for at in range(np.uint64(indptr[0]), np.uint64(indptr[-1])):
+        starts[np.uint64(indices[at] + 2)] += 1
+    for j in range(2, len(starts)):
+        starts[j] += starts[j - 1]
+    for i in range(len(indptr) - 1):
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            column = np.uint64(indices[at] + 1)
+            entry = np.uint64(starts[column])
+            tails[entry, 0], tails[entry, 1] = at, indptr[i + 1]
+            starts[column] += 1
+
+
+@kernel
+def add_upper_gram(
+    indices: np.ndarray,
+    data: np.ndarray,
+    starts: np.ndarray,
+    tails: np.ndarray,
+    first: int,
+    step: int,
+    out: np.ndarray,
+) -> None:
+    """Add every `step`-th row of the upper triangle of XᵀX. One row at a time stays in the first cache."""
+    for j in range(first, len(out), step):
+        row = out[j]
+        for entry in range(starts[j], starts[j + 1]):
+            own, end = np.uint64(tails[entry, 0]), np.uint64(tails[entry, 1])
+            value = np.float64(data[own])
+            for at in range(own, end):
+                row[np.uint64(indices[at])] += value * data[at]

@@ -39,6 +39,15 @@ class Matrix(ABC):
 
     shape: tuple[int, int]
     dtype: np.dtype
+    in_memory = True
+
+    def expect(self, rows: np.ndarray, *, whitening: bool) -> None:  # noqa: B027
+        """Say what will be asked after the moments, so that slow storage can answer it in the same pass."""
+
+    @property
+    def has_gram(self) -> bool:
+        """Whether `gram_product` needs no pass over the data."""
+        return False
 
     @abstractmethod
     def moments(self) -> Moments: ...
@@ -68,6 +77,14 @@ class Matrix(ABC):
         moments = self.moments()
         with np.errstate(invalid="ignore"):
             return moments, self.transposed_product(moments.mean, u.astype(np.float64))
+
+
+class Block(Matrix):
+    """A matrix in memory, which may be part of a larger one."""
+
+    @abstractmethod
+    def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """An origin, and the upper triangle of (X − origin).T @ (X − origin) to the precision of `dtype`."""
 
 
 def float_dtype(dtype: Any) -> np.dtype:

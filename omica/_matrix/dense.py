@@ -10,13 +10,13 @@ import numpy as np
 
 from .._kernels.moments import dense_sums
 from .._workers import Workers, slices
-from .base import Matrix, Moments, exact_float_dtype
+from .base import Block, Moments, exact_float_dtype
 
 _TILE_VALUES = 2**18
 _TILES_PER_TASK = 16
 
 
-class DenseMatrix(Matrix):
+class DenseMatrix(Block):
     def __init__(self, array: np.ndarray, workers: Workers) -> None:
         self.array, self.workers = array, workers
         self.shape, self.dtype = array.shape, array.dtype
@@ -73,3 +73,13 @@ class DenseMatrix(Matrix):
             return functools.reduce(operator.iadd, parts)
 
         return self.workers.sum(of_task, self._tasks).T
+
+    def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        origin = mean.astype(dtype)
+
+        def of_rows(rows: slice) -> np.ndarray:
+            centred = np.subtract(self.array[rows], origin, dtype=dtype)
+            return centred.T @ centred
+
+        with np.errstate(invalid="ignore", over="ignore"):
+            return origin, self.workers.sum(of_rows, slices(self.shape[0], 4096))

@@ -14,7 +14,11 @@ from .._kernels import sparse as kernels
 from .._kernels.moments import sparse_sums
 from .._kernels.simd import PANEL, aligned_zeros
 from .._workers import Workers, slices
-from .base import Matrix, Moments, exact_float_dtype
+from .base import Block, Moments, exact_float_dtype
+from .dense import DenseMatrix
+
+#: From this share of stored values, BLAS on the dense rows is the faster way to a Gram matrix.
+_NEARLY_DENSE = 0.3
 
 
 def _panels(dense: np.ndarray) -> list[tuple[slice, np.ndarray]]:
@@ -28,7 +32,7 @@ def _panels(dense: np.ndarray) -> list[tuple[slice, np.ndarray]]:
     return panels
 
 
-class SparseMatrix(Matrix):
+class SparseMatrix(Block):
     def __init__(self, array: Any, workers: Workers) -> None:
         csr = sparse.csr_array(array)
         csr.data = np.ascontiguousarray(csr.data, exact_float_dtype(csr.data))
@@ -101,3 +105,16 @@ class SparseMatrix(Matrix):
             total = total[:, : columns.stop - columns.start]
             out[:, columns] = total[:-1] - np.outer(mean, total[-1])
         return out
+
+    def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        (n, p), csr, step = self.shape, self.array, self.workers.count
+        if csr.nnz > _NEARLY_DENSE * n * p:
+            return DenseMatrix(csr.toarray(), self.workers).cross_products(mean, dtype)
+        out = np.zeros((p, p))
+        for rows in slices(n, n * 2**19 // max(csr.nnz, 1) + 1):
+            indptr = csr.indptr[rows.start : rows.stop + 1]
+            starts, tails = np.zeros(p + 2, np.intp), np.empty((indptr[-1] - indptr[0], 2), indptr.dtype)
+            kernels.locate_columns(indptr, csr.indices, starts, tails)
+            add = functools.partial(kernels.add_upper_gram, csr.indices, csr.data, starts, tails)
+            self.workers.map(lambda first, add=add: add(first, step, out), range(step))  # type: ignore[misc]
+        return np.zeros(p), out

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +11,99 @@ import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
+import psutil
 from scipy import sparse
 from scipy.io import mmread
 
 from .. import io
+from .._log import logger
+from .._matrix.dask import is_dask
+from .._matrix.disk import tile_cuts
 from ..io._files import existing
+from ..tl._input import layer_of
+
+#: A matrix is streamed if it would take more than this share of the free memory.
+_MEMORY_SHARE = 0.15
 
 
-def load(path: Path, samples: Path | None, **table_options: Any) -> ad.AnnData:
+def load(
+    path: Path,
+    samples: Path | None,
+    *,
+    layer: str | None = None,
+    stream: bool | None = None,
+    **table_options: Any,
+) -> ad.AnnData:
+    """The chosen layer comes as `X`."""
     path = existing(path)
     if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5", ".hdf5"):
-        return io.read_table(path, samples=samples, **table_options)
+        return _with_layer(io.read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
         raise ValueError(f"--{given[0]} applies to tables, and {path.name} is none. Leave it out.")
     try:
         with warnings.catch_warnings():
             # About old formats and repeated names, neither of which matters here.
             warnings.simplefilter("ignore")
-            adata = _read_container(path)
+            adata = _read_container(path, layer, stream)
+    except _Refusal:
+        raise
     except (OSError, KeyError, TypeError, ValueError, EOFError) as error:
         raise ValueError(
             f"{path.name} cannot be read as h5ad, zarr or 10x data ({error}). Check that it is complete."
         ) from error
     if samples is not None:
         io.join_samples(adata, samples)
+    return adata if is_dask(adata.X) else _with_layer(adata, layer)
+
+
+class _Refusal(ValueError):
+    """The file is fine, but cannot be used in the way asked."""
+
+
+def _with_layer(adata: ad.AnnData, layer: str | None) -> ad.AnnData:
+    adata.X = layer_of(adata, layer)
     return adata
 
 
-def _read_container(path: Path) -> ad.AnnData:
+def _streamed(store: Any, layer: str | None, stream: bool | None) -> ad.AnnData | None:
+    """The matrix as a Dask array, with the annotations and embeddings, if it is to be streamed."""
+    name = "X" if layer is None else f"layers/{layer}"
+    if stream is False or name not in store:
+        return None
+    stored = store[name]
+    is_sparse = not hasattr(stored, "dtype")
+    size = sum(
+        part.size * part.dtype.itemsize
+        for part in ([stored["data"], stored["indices"]] if is_sparse else [stored])
+    )
+    if stream is None and size < _MEMORY_SHARE * psutil.virtual_memory().available:
+        return None
+    if find_spec("dask") is None:
+        raise _Refusal(f"Streaming {size / 1e9:.1f} GB needs Dask. Install omica[dask], or pass --no-stream.")
+    cuts = tile_cuts(ad.io.sparse_dataset(stored) if is_sparse else stored)
+    matrix = ad.experimental.read_elem_lazy(
+        stored, chunks=tuple(int(np.diff(axis).mean().round()) for axis in cuts)
+    )
+    parts = {
+        part: ad.io.read_elem(store[part]) for part in ("obs", "var", "obsm", "varm", "uns") if part in store
+    }
+    logger.info(
+        "streaming the matrix from disk; the result will not repeat the input's layers, raw or graphs"
+    )
+    return ad.AnnData(matrix, **parts)
+
+
+def _read_container(path: Path, layer: str | None, stream: bool | None) -> ad.AnnData:
     if any((path / name).exists() for name in ("zarr.json", ".zgroup")):
-        return ad.read_zarr(path)
+        import zarr
+
+        streamed = _streamed(zarr.open_group(path, mode="r"), layer, stream)
+        return ad.read_zarr(path) if streamed is None else streamed
     if path.is_file():
         with h5py.File(path) as file:
             if "obs" in file:
-                return ad.read_h5ad(path)
+                streamed = _streamed(file, layer, stream)
+                return ad.read_h5ad(path) if streamed is None else streamed
         import scanpy as sc
 
         return sc.read_10x_h5(path)

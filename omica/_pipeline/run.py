@@ -18,7 +18,6 @@ from ..io._signatures import write_frame
 from ..io._table import ORIGINAL_NAME
 from ..tl._covariates import Unusable, read_covariates
 from ..tl._enrich import as_gene_sets, check_names_match
-from ..tl._input import layer_of
 from .prepare import prepare
 
 #: Every run writes all of these, so that none is left over from another.
@@ -80,7 +79,6 @@ def analyse(adata: ad.AnnData, name: str, sets: dict[str, list[str]], options: N
     gene_names(adata, symbols)
     if sets:
         check_names_match(adata, sets, symbols)
-    adata.X = layer_of(adata, options.layer)
     _check_covariates(adata, options, symbols)
     with staged(options.output) as scratch:
         with start_workers(options.jobs) as workers:

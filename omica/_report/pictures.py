@@ -10,7 +10,7 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from .. import get, pl
-from ..pl._style import styled
+from ..pl._style import obs_column, styled
 
 _DPI = 130
 _MOST_BARS = 100
@@ -48,7 +48,7 @@ def card_picture(
         tested = get.correlations(adata, name, key=key)
         if (tested.loc[tested["covariate"] == covariate, "effect_type"] == "auroc").any():
             panels.append((1.3, lambda ax: pl.by_group(adata, name, covariate, key=key, ax=ax)))
-        elif adata.obs[covariate].dtype.kind in "iuf":
+        elif obs_column(adata, covariate).dtype.kind in "iuf":
             panels.append((1.3, lambda ax: pl.scatter(adata, covariate, name, key=key, ax=ax)))
     elif adata.n_obs <= _MOST_BARS:
         panels.append((3.8, lambda ax: pl.observations(adata, name, key=key, ax=ax)))

@@ -13,6 +13,7 @@ from anndata import AnnData
 
 from .._log import logger, warn
 from .._names import some
+from .._slots import obs_table
 from ._files import existing
 from ._grid import Grid, Row, read_grid, usual_width
 from ._numbers import decimal_mark, is_missing, looks_numeric, parse_number
@@ -131,7 +132,7 @@ class SampleSheet:
     def join(self, adata: AnnData) -> None:
         labels = {None: adata.obs_names.astype(str)} | {
             name: pd.Index(column.astype(object).map(str))
-            for name, column in adata.obs.items()
+            for name, column in obs_table(adata).items()
             if column.dtype.kind not in "fb" and column.nunique() <= 10 * len(self.columns[0])
         }
         best = None
@@ -164,7 +165,7 @@ class SampleSheet:
         keys, used = pd.Index(self.columns[key], dtype=object), np.unique(position[position >= 0])
         if len(twice := keys[keys.duplicated()].intersection(keys[used])):
             raise self.grid.error(f"{some(twice)} has several rows that differ. Keep one row per sample.")
-        added = {}
+        obs, added = obs_table(adata), {}
         for at, (name, cells) in enumerate(zip(self.names, self.columns, strict=True)):
             if at == key or not self.header.cell(at):
                 continue
@@ -172,9 +173,9 @@ class SampleSheet:
             if column.dtype.kind == "i" and (position < 0).any():
                 column = column.astype("Int64")
             column = column.reindex(position).set_axis(adata.obs_names)
-            if name not in adata.obs:
+            if name not in obs:
                 added[name] = column
-            elif (adata.obs[name].astype(str) != column.astype(str)).any():
+            elif (obs[name].astype(str) != column.astype(str)).any():
                 added[f"{name}_sheet"] = column
         for name, column in added.items():
             adata.obs[name] = (

@@ -41,8 +41,8 @@ def scatter(
     color
         A column of `obs`, numeric or not. Missing values are grey.
     """
-    if x in adata.obs and pd.api.types.is_numeric_dtype(adata.obs[x]):
-        xs, x_title = adata.obs[x].to_numpy(float, na_value=np.nan), style.text(x)
+    if x in adata.obs and pd.api.types.is_numeric_dtype(covariate := style.obs_column(adata, str(x))):
+        xs, x_title = covariate.to_numpy(float, na_value=np.nan), style.text(x)
     else:
         xs, x_title = one_source(adata, x, key)
     (ys, y_title), column = (

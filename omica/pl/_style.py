@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from .. import get
+from .._slots import obs_table
 from ..get._select import Selection
 
 Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
@@ -197,7 +198,7 @@ def shown_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def obs_column(adata: AnnData, name: str) -> pd.Series:
     if name not in adata.obs:
         raise KeyError(f"{name!r} is not a column of obs. It has {list(adata.obs.columns)}.")
-    return adata.obs[name]
+    return obs_table(adata)[name]
 
 
 def groups_of(column: pd.Series, most: int) -> pd.Categorical:

@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from .._checks import one_of
 from .._log import logger
-from .._slots import DEFAULT_KEY, Result
+from .._slots import DEFAULT_KEY, Result, obs_table
 from .._stats.association import Covariate, adjusted
 from .._workers import start_workers
 from ..get._select import Selection, select, with_components
@@ -68,9 +68,9 @@ def correlate(
     if sample_key is not None and sample_key not in adata.obs:
         raise KeyError(f"sample_key={sample_key!r} is not a column of obs. It has {list(adata.obs.columns)}.")
     forced = dict.fromkeys(as_list(categorical), "categorical") | dict.fromkeys(as_list(numeric), "numeric")
-    names = [name for name in adata.obs if name != sample_key] if keys is None else as_list(keys)
+    names = [name for name in adata.obs.columns if name != sample_key] if keys is None else as_list(keys)
     read = read_covariates(adata, names, forced, fitted_layer(result, adata, layer), gene_symbols)
-    samples = None if sample_key is None else Samples(grouping(sample_key, adata.obs[sample_key]))
+    samples = None if sample_key is None else Samples(grouping(sample_key, obs_table(adata)[sample_key]))
     if samples is not None:
         read = [samples.checked(item) if isinstance(item, Covariate) else item for item in read]
     covariates = [item for item in read if isinstance(item, Covariate)]

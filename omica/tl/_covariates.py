@@ -12,6 +12,7 @@ from pandas.api import types
 
 from .._log import logger
 from .._matrix import gene_columns
+from .._slots import obs_table
 from .._stats.association import Covariate
 from ..get._select import gene_names
 from ._input import layer_of
@@ -97,11 +98,14 @@ def read_covariates(
         for key in keys
         if key not in adata.obs
     }
-    if unknown := [*(key for key, at in genes.items() if not len(at)), *(set(forced) - set(adata.obs))]:
+    if unknown := [
+        *(key for key, at in genes.items() if not len(at)),
+        *(set(forced) - set(adata.obs.columns)),
+    ]:
         raise KeyError(f"Not a column of obs, nor a gene: {unknown}. obs has {list(adata.obs.columns)}.")
     if repeated := {key: list(adata.var_names[at]) for key, at in genes.items() if len(at) > 1}:
         raise ValueError(f"Several genes have the same name: {repeated}. Pass one of their var_names.")
-    expression = {}
+    obs, expression = obs_table(adata), {}
     if genes:
         columns = gene_columns(layer_of(adata, layer), np.concatenate(list(genes.values())))
         expression = dict(zip(genes, columns.T, strict=True))
@@ -110,7 +114,7 @@ def read_covariates(
         try:
             if key in expression:
                 return check_usable(Covariate(key, expression[key], np.isfinite(expression[key])))
-            return check_usable(_from_column(str(key), pd.Series(adata.obs[key]), forced.get(key)))
+            return check_usable(_from_column(str(key), pd.Series(obs[key]), forced.get(key)))
         except Unusable as reason:
             return reason
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from .. import __version__, _slots
 from .._checks import one_of
-from .._fit.model import Fit, fit
+from .._fit.model import Fit, check_fit_memory, fit
 from .._fit.regression import regress_genes
 from .._fit.settings import Settings, resolve_settings
 from .._fit.standardize import Standardized
@@ -20,6 +20,9 @@ from .._matrix import as_matrix
 from .._names import component_names, summarize_verdicts
 from .._workers import start_workers
 from ._input import Default, gene_mask, layer_of, standardized_input
+
+#: Before the number is chosen, there must be room for this many.
+_FEW_COMPONENTS = 5
 
 
 def ica(
@@ -52,7 +55,8 @@ def ica(
     Parameters
     ----------
     adata
-        Observations × genes, normalised and on a log scale.
+        Observations × genes, normalised and on a log scale. The matrix may be dense or sparse, and in memory,
+        in a backed h5ad, in zarr or in a Dask array.
     n_comps
         The number of components. `None` chooses it.
     layer
@@ -97,7 +101,7 @@ def ica(
     the fit), `uns["ica"]`, and the per-gene entries `varm["ica_unmixing"]` and `var["ica_*"]`.
     """
     started = time.perf_counter()
-    _slots.check_anndata(adata)
+    _slots.check_writable(adata, copy)
     keys = _slots.Keys.of(key_added)
     one_of("independent", independent, ("auto", "obs", "var"))
     settings = resolve_settings(
@@ -114,7 +118,10 @@ def ica(
     )
     mask, mask_column = gene_mask(adata, mask_var)
     with start_workers(n_jobs) as workers:
-        data, kind = standardized_input(adata, layer, mask, scale, workers)
+        matrix, k = as_matrix(layer_of(adata, layer), workers, mask), settings.n_comps
+        check_fit_memory(matrix, k or _FEW_COMPONENTS, settings, workers)
+        names = adata.var_names[mask]
+        data, kind = standardized_input(matrix, names, scale, workers, choosing=k is None, whitening=True)
         found = fit(data, settings, independent)
         genes = {name: np.full(adata.n_vars, fill) for name, fill in _slots.GENE_COLUMNS.items()}
         signatures, unmixing = np.zeros((2, adata.n_vars, found.sources.shape[1]), data.dtype)

@@ -10,9 +10,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import issparse
 
-from .._fit.standardize import Standardized, standardize
+from .._fit.choose import choosing_rows
+from .._fit.standardize import SAMPLE_ROWS, Standardized, sample_rows, standardize
 from .._log import warn
-from .._matrix import as_matrix
+from .._matrix import Matrix
 from .._slots import Result
 from .._workers import Workers
 
@@ -78,11 +79,12 @@ def describe_values(rows: Any) -> str:
 
 
 def standardized_input(
-    adata: AnnData, layer: str | None, mask: np.ndarray, scale: bool, workers: Workers
+    matrix: Matrix, gene_names: pd.Index, scale: bool, workers: Workers, *, choosing: bool, whitening: bool
 ) -> tuple[Standardized, str]:
-    """The matrix to fit, and what kind of values it holds."""
-    matrix = as_matrix(layer_of(adata, layer), workers, mask)
-    data = standardize(matrix, workers, scale=bool(scale), gene_names=adata.var_names[mask])
+    """The matrix to fit, and what kind of values it holds. The flags say what will be done with it."""
+    n, p = matrix.shape
+    matrix.expect(sample_rows(n, choosing_rows(p) if choosing else SAMPLE_ROWS), whitening=whitening)
+    data = standardize(matrix, workers, scale=bool(scale), gene_names=list(gene_names))
     kind = describe_values(data.rows(50))
     if kind == "counts":
         warn(

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _slots
+from .._checks import check_memory
 from .._fit.standardize import finite_moments, sample_rows
 from .._log import logger, warn
 from .._matrix import Matrix, Moments, as_matrix, float_dtype
@@ -58,7 +59,7 @@ def project(
     `None`, or the copy. Stores a whole result, as `tl.ica` does, with `uns["ica"]["projected"]` true. The
     statistics and verdicts are the reference's; `coverage` is added to them.
     """
-    _slots.check_anndata(adata)
+    _slots.check_writable(adata, copy)
     fit, keys = Result(reference, key), _slots.Keys.of(key_added)
     source_layer = fitted_layer(fit, adata, layer)
     values = layer_of(adata, source_layer)
@@ -83,6 +84,12 @@ def project(
     unmixing[shared], coverage = _solve(fit, signatures[shared], min_coverage)
     with start_workers(n_jobs) as workers:
         matrix = as_matrix(values, workers, shared)
+        check_memory(
+            2 * adata.n_obs * len(fit.table) * float_dtype(matrix.dtype).itemsize,
+            f"Projecting {adata.n_obs:,} observations",
+            "Project them in several parts.",
+        )
+        matrix.expect(sample_rows(adata.n_obs, 50), whitening=False)
         moments = finite_moments(matrix, names[shared])
         if check_units:
             _check_units(fit, matrix, moments, {name: column[shared] for name, column in genes.items()})

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from .._fit.regression import regress_genes
 from .._matrix import as_matrix, check_dense_fits, subtract_product
-from .._slots import DEFAULT_KEY, Result, storable_key
+from .._slots import DEFAULT_KEY, Result, check_writable, storable_key
 from .._workers import Workers, slices, start_workers
 from ..get._select import Selection, select
 from ._input import Default, fitted_layer, layer_of
@@ -17,7 +17,8 @@ def _check_sources(result: Result, values: object, workers: Workers) -> None:
     fitted, stored = result.per_gene("fitted"), result.sources
     if fitted.any():
         unmixing = result.unmixing[fitted] / result.per_gene("scale")[fitted, None]
-        again = as_matrix(values, workers, fitted).product(result.per_gene("mean")[fitted], unmixing)
+        matrix = as_matrix(values, workers, fitted)
+        again = matrix.product(result.per_gene("mean")[fitted], unmixing, stored.dtype)
         if all(
             np.allclose(again[rows], stored[rows], rtol=1e-3, atol=0.01) for rows in slices(len(stored), 8192)
         ):
@@ -56,6 +57,7 @@ def remove_components(
     `None`, or the copy. Sets `layers["ica_removed"]` (`"<key>_removed"`), dense and in the data's own units.
     For Dask input it is lazy.
     """
+    check_writable(adata, copy)
     result = Result(adata, key)
     if components is None:
         raise ValueError("Name the components to remove, such as ['IC2', 'IC5'].")

@@ -20,9 +20,10 @@ from .._fit.scan import LADDER, Rung, best_rung, scan, successors
 from .._fit.settings import resolve_settings
 from .._fit.whitening import whiten_exactly
 from .._log import logger, warn
+from .._matrix import as_matrix
 from .._names import VERDICTS, component_names
 from .._workers import start_workers
-from ._input import Default, gene_mask, standardized_input
+from ._input import Default, gene_mask, layer_of, standardized_input
 
 
 def scan_n_comps(
@@ -64,7 +65,7 @@ def scan_n_comps(
     verdict, `n_runs_converged`, `score`, and `suggested`, true where the score is highest. It is also
     stored, with the components of every fit: see `get.scan` and `get.scan_components`.
     """
-    _slots.check_anndata(adata)
+    _slots.check_writable(adata)
     key = _slots.check_scan_key(adata, key_added or _slots.SCAN_KEY)
     one_of("independent", independent, ("auto", "obs", "var"))
     ks = _numbers_to_try(n_comps)
@@ -83,7 +84,8 @@ def scan_n_comps(
         raise ValueError("A scan compares runs. Pass n_runs of at least 2.")
     mask, _ = gene_mask(adata, mask_var)
     with start_workers(n_jobs) as workers:
-        data, _ = standardized_input(adata, layer, mask, scale, workers)
+        matrix, names = as_matrix(layer_of(adata, layer), workers, mask), adata.var_names[mask]
+        data, _ = standardized_input(matrix, names, scale, workers, choosing=True, whitening=False)
         side, sample = resolve_side(data, independent, {}), choosing_sample(data)
         if ks is None:
             whitening, noise, n_signal = survey(sample, side)

@@ -1,0 +1,41 @@
+"""Arrays in memory, whole or as the blocks of a larger matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._workers import Workers
+from .base import Block
+from .dense import DenseMatrix
+from .sparse import SparseMatrix
+
+
+def take_genes(array: Any, genes: np.ndarray | None) -> Any:
+    """The columns where the mask is true."""
+    if not sparse.issparse(array):
+        return (
+            np.asarray(array) if genes is None or genes.all() else np.asarray(array).compress(genes, axis=1)
+        )
+    array = array if array.format in ("csr", "csc") else array.tocsr()
+    return array if genes is None or genes.all() else array[:, np.flatnonzero(genes)]
+
+
+def as_block(array: Any, workers: Workers) -> Block:
+    return SparseMatrix(array, workers) if sparse.issparse(array) else DenseMatrix(array, workers)
+
+
+def join(grid: list[list[Any]]) -> Any:
+    """Rows of blocks as one array: CSR if any of them is sparse."""
+    if len(grid) == len(grid[0]) == 1:
+        return grid[0][0]
+    if not any(sparse.issparse(block) for row in grid for block in row):
+        return np.block(grid)
+    stripes = [sparse.hstack([sparse.csr_array(block) for block in row], format="csr") for row in grid]
+    return sparse.vstack(stripes, format="csr")
+
+
+def dense_array(array: Any) -> np.ndarray:
+    return array.toarray() if sparse.issparse(array) else np.asarray(array)
