@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from helpers import CONTRASTS
-from scipy import linalg
+from scipy import linalg, sparse
 
 from omica._fit.contrasts import BuiltinContrast, resolve_contrast
 from omica._fit.passes import make_pass
-from omica._kernels.orthogonal import gram_schmidt, symmetric_orthogonalize
+from omica._kernels.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
+from omica._matrix import as_matrix, dense
 from omica._workers import Workers
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-13}
@@ -70,3 +71,31 @@ def test_gram_schmidt_equals_qr():
     for i in range(6):
         assert gram_schmidt(rows[i], rows[:i]) == pytest.approx(abs(r[i, i]))
     np.testing.assert_allclose(rows, (q * np.sign(np.diag(r))).T, atol=1e-12)
+
+
+@pytest.mark.parametrize("k", [2, 7, 80])
+@pytest.mark.parametrize("size", [0, 1e-4, 0.02, 0.5])
+def test_a_rotation_is_orthogonal_and_near_the_exponential(k, size):
+    rng = np.random.default_rng(k)
+    skew, w = np.triu(rng.uniform(-size, size, (k, k)), 1), linalg.polar(rng.standard_normal((k, k)))[0]
+    turned = rotate(skew[np.triu_indices(k, 1)], w)
+    np.testing.assert_allclose(turned @ turned.T, np.eye(k), atol=1e-11)
+    np.testing.assert_allclose(turned, linalg.expm(skew - skew.T) @ w, atol=0.03 * size + 1e-14)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("n", "p", "width"), [(2, 1, 1), (49, 7, 3), (300, 65, 40)])
+def test_matrix_products_equal_numpy(monkeypatch, dtype, storage, n, p, width):
+    monkeypatch.setattr(dense, "_KERNEL_FROM", 0)
+    rng = np.random.default_rng(n)
+    values = (rng.random((n, p)) * (rng.random((n, p)) < 0.2)).astype(dtype)
+    matrix, mean = as_matrix(storage(values), Workers()), values.mean(axis=0, dtype=float)
+    v, centred = rng.standard_normal((p, width)).astype(dtype), values - mean
+    origin, cross = matrix.cross_products(mean, np.dtype(dtype))
+    for found, right in [
+        (matrix.product(mean, v), centred @ v),
+        (matrix.gram_product(mean, v), centred.T @ centred @ v),
+        (np.triu(cross), np.triu((values - origin).T.astype(float) @ (values - origin))),
+    ]:
+        np.testing.assert_allclose(found, right, rtol=0, atol=TOLERANCE[dtype] * max(1, np.abs(right).max()))

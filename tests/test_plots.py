@@ -40,8 +40,8 @@ def _analysed(_fitted):
 
 @pytest.fixture
 def adata(_analysed):
-    yield _analysed.copy()
     plt.close("all")
+    return _analysed.copy()
 
 
 def labels(ticks):

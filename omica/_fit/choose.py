@@ -23,6 +23,8 @@ _PLAIN_SIGNAL = 1.15
 _MOST = {"obs": 100, "var": 300}
 _FIRST_LOOK = 48
 _CHOOSING_ROWS = 20_000
+#: From here on, runs are dear and agree well, so fewer of them judge each number of components.
+_MANY_ROWS = 10_000
 
 
 def choose_side(data: Standardized) -> tuple[Side, str]:
@@ -102,8 +104,15 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
             if len(ks) == 1:
                 return n_signal, f"that many stand above the noise, with a clear gap after them{where}"
 
+    n_runs = 10 if sample.n_obs < _MANY_ROWS else 4
     trial = replace(
-        settings, algorithm="symmetric", n_runs=10, resample=False, tol=1e-4, max_iter=500, seed=INTERNAL_SEED
+        settings,
+        algorithm="symmetric",
+        n_runs=n_runs,
+        resample=False,
+        tol=1e-4,
+        max_iter=500,
+        seed=INTERNAL_SEED,
     )
     rungs: list[Rung] = []
     with closing(scan(whitening, noise, ks + beyond, trial)) as trials:

@@ -16,7 +16,10 @@ from .solver import Run, solve
 from .whitening import Whitening
 
 #: Matches count by this power of their correlation, so that a run that missed a component adds little.
-_MATCH_POWER = 4
+_MATCH_POWER = 2
+_FLOAT32_TOL = 1e-6
+#: Multiply-adds in a pass that takes no time in either precision.
+_SMALL_PASS = 3e6
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,16 @@ def _align(target: np.ndarray, w: np.ndarray) -> np.ndarray:
     return w[partners] * np.where(similarity[rows, partners] < 0, -1, 1)[:, None]
 
 
+def _votes(runs: list[Run]) -> np.ndarray:
+    """The run with the highest contrast counts about e times the lowest. Near-ties count alike.
+
+    Where runs split between two optima, this sends every seed to the same one.
+    """
+    contrasts = np.array([run.contrast for run in runs])
+    ahead = np.tanh((contrasts[:, None] - contrasts) / (5e-4 * contrasts.max() + 1e-300))
+    return np.exp(ahead.mean(axis=1) / 2)
+
+
 def merge(runs: list[Run], workers: Workers) -> Consensus:
     """Merge the runs that converged. If none did, take the best."""
     good = [run for run in runs if run.converged.all()]
@@ -56,16 +69,22 @@ def merge(runs: list[Run], workers: Workers) -> Consensus:
         best = good[0] if good else max(runs, key=lambda run: run.contrast)
         return Consensus(best.w, best.w[None], best.converged, best, len(good))
     judges = np.array([run.w for run in good[:10]], np.float32)
-    agreement = workers.map(lambda run: np.abs(judges @ run.w.T.astype(np.float32)).max(axis=1).sum(), good)
-    central = good[int(np.argmax(agreement))]
+    votes = _votes(good)
+
+    def agreement(run: Run) -> float:
+        return np.abs(judges @ run.w.T.astype(np.float32)).max(axis=1).sum(axis=1) @ votes[:10]
+
+    central = good[int(np.argmax(workers.map(agreement, good)))]
     target = central.w
     for _ in range(3):
         members = np.array(workers.map(lambda run, target=target: _align(target, run.w), good))  # type: ignore[misc]
-        weights = (members * target).sum(axis=2, keepdims=True) ** _MATCH_POWER + 1e-100
+        weights = (members * target).sum(axis=2, keepdims=True) ** _MATCH_POWER * votes[
+            :, None, None
+        ] + 1e-100
         target = (weights * members).sum(axis=0)
         target /= np.linalg.norm(target, axis=1, keepdims=True)
     # Longer rows move less in the orthogonalisation, so the unstable ones give way.
-    w = symmetric_orthogonalize(target * (_agreement(members)[:, None] ** _MATCH_POWER + 1e-4))
+    w = symmetric_orthogonalize(target * (_agreement(members)[:, None] ** 4 + 1e-4))
     return Consensus(w, members, central.converged, central, len(good))
 
 
@@ -87,7 +106,9 @@ def find_consensus(
     whitening: Whitening, settings: Settings, workers: Workers, tick: Callable[[], object] = lambda: None
 ) -> Consensus:
     z, k = whitening.z, whitening.k
-    dtype = whitening.scores.dtype
+    # Float32 halves the time of a pass, and resolves changes far below the usual tolerance.
+    coarse = settings.tol >= _FLOAT32_TOL and len(z) * k * k > _SMALL_PASS
+    dtype = np.dtype(np.float32) if coarse else whitening.scores.dtype
     shared = None if settings.resample else make_pass(z, settings.contrast, dtype, workers)
 
     def run_on(values: np.ndarray, start: np.ndarray) -> Run:

@@ -10,8 +10,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse, special
 
-from .._kernels.shuffle import draw_rows
+from .._kernels.shuffle import draw_rows, shuffle_columns
 from .._matrix import as_matrix, gene_columns
+from .._matrix.base import exact_float_dtype
 from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, standardize
 from .whitening import Whitening, largest_variance, whiten
 
@@ -39,7 +40,8 @@ def shuffle_inflation(data: Standardized) -> float:
         draw_rows(values.indptr, rng.random(values.nnz), np.arange(values.shape[0]), rows)
         values = sparse.csc_array((values.data, rows, values.indptr), values.shape)
     else:
-        values = rng.permuted(values, axis=0)
+        values = np.array(values, exact_float_dtype(values), order="C")
+        shuffle_columns(values, np.uint64(INTERNAL_SEED))
     matrix = as_matrix(values, data.workers)
     if not matrix.moments().squares.any():
         return 1.0
@@ -56,7 +58,7 @@ class NoiseModel:
         self.loadings = self._loadings(whitening)[data.varies] / np.sqrt(data.variance[data.varies, None])
         self.strength = self._strength(1.0)
         if ((self.strength > 1) & (self.strength < _BEYOND_SHUFFLING)).any():
-            self.strength = self._strength(shuffle_inflation(data))
+            self.strength = self._strength(data.remembered(shuffle_inflation))
 
     def _loadings(self, whitening: Whitening) -> np.ndarray:
         if whitening.side == "obs":

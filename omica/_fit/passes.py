@@ -59,13 +59,13 @@ class FusedPass(Pass):
         padded[: len(w)] = w
 
         def of_tiles(part: slice) -> np.ndarray:
-            out = np.zeros((len(padded), columns))
+            out = np.zeros((columns, len(padded)))
             scratch = aligned_zeros((scratch_rows, TILE), self.tiles.dtype)
             kernel(self.tiles[part], padded, self.contrast.code, self.contrast.alpha, scratch, out)  # type: ignore[operator]
             return out
 
         tasks = slices(len(self.tiles), max(_TASK_WORK // (2 * TILE * len(padded) * (self.k + 8)), 4))
-        return self.workers.sum(of_tiles, tasks)[: len(w)] / self.n
+        return self.workers.sum(of_tiles, tasks).T[: len(w)] / self.n
 
     def __call__(self, w: np.ndarray) -> Means:
         means = self._means(fused.fixed_point_sums, w, self.k + 4, 2 * ROWS)

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._kernels.orthogonal import cayley_system, gram_schmidt, symmetric_orthogonalize
+from .._kernels.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from .._kernels.quasi_newton import pair_gradient
 from .passes import Means, Pass
 
@@ -75,9 +75,7 @@ class AllRows:
         return symmetric_orthogonalize(w)
 
     def move(self, w: np.ndarray, step: np.ndarray) -> np.ndarray:
-        system = np.empty_like(w)
-        cayley_system(step, system)
-        return np.linalg.solve(system, w) - w
+        return rotate(step, w)
 
     def off_saddle(self, point: Point) -> np.ndarray | None:
         """Turn the pairs whose peak is much flatter than independent sources would make it."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,16 @@ class Standardized:
     scale: np.ndarray
     varies: np.ndarray
     workers: Workers
+    #: The data that this is a subsample of.
+    whole: Standardized | None = None
+    _memory: dict[Callable, float] = field(default_factory=dict)
+
+    def remembered(self, measure: Callable[[Standardized], float]) -> float:
+        """A measure of the whole data, computed once for it and all its subsamples."""
+        data = self.whole or self
+        if measure not in data._memory:
+            data._memory[measure] = measure(data)
+        return data._memory[measure]
 
     @property
     def n_obs(self) -> int:
@@ -77,7 +87,7 @@ class Standardized:
         matrix = as_matrix(self.rows(size), self.workers)
         moments = matrix.moments()
         varies = self.varies & (moments.squares > 0)
-        return Standardized(matrix, moments, self.scale, varies, self.workers)
+        return Standardized(matrix, moments, self.scale, varies, self.workers, self.whole or self)
 
 
 def sample_rows(n: int, size: int) -> np.ndarray:

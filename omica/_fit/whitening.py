@@ -98,20 +98,27 @@ def _eigenpairs(
     return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
 
 
+def _mean_square(data: Standardized) -> float:
+    return float(((data.moments.mean * data.weights) ** 2).max())
+
+
+def _rough_dtype(data: Standardized) -> type:
+    in_range = data.variance.max() > _FLOAT32_RANGE * _mean_square(data)
+    return np.float32 if data.dtype == np.float32 and in_range else np.float64
+
+
 def largest_variance(data: Standardized) -> float:
     """The first principal component's variance, to about 1%."""
-    return float(_eigenpairs(data, 1, "obs", np.float64, tol=0.03)[0][0])
+    return float(_eigenpairs(data, 1, "obs", _rough_dtype(data), tol=0.03)[0][0])
 
 
 def _pilot_axes(data: Standardized, k: int, side: Side, dtype: type) -> np.ndarray | None:
-    """Axes of a subsample. Starting from them saves passes over a tall matrix."""
-    size, width = data.n_obs // _PILOT_SHARE, -(-k // PANEL) * PANEL
-    if not data.matrix.in_memory:
-        size = 0 if data.matrix.has_gram else min(size, SAMPLE_ROWS)
-    if size < 20 * width or data.n_obs < data.matrix.shape[1] or data.n_genes <= 4 * width:
+    """Axes of a subsample. Starting from them saves a pass over a tall matrix."""
+    size = min(data.n_obs // _PILOT_SHARE, 20_000 if data.matrix.in_memory else SAMPLE_ROWS)
+    if k > PANEL or data.matrix.has_gram or not 4 * PANEL < data.n_genes < size:
         return None
-    pilot = data.subsample(min(size, 20_000))
-    return _eigenpairs(pilot, width, side, dtype, tol=0.3)[1] if pilot.n_genes > width else None
+    pilot = data.subsample(size)
+    return _eigenpairs(pilot, PANEL, side, dtype, tol=0.3)[1] if pilot.n_genes > PANEL else None
 
 
 def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
@@ -133,11 +140,10 @@ def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Wh
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
     small = np.prod(data.matrix.shape, dtype=float) <= _SMALL
     tol = _TIGHT_TOL if small and not rough else _LOOSE_TOL
-    mean_square = ((data.moments.mean * data.weights) ** 2).max()
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
         guess = None if small else _pilot_axes(data, k, side, dtype)
         variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
-        if variances[-1] > _FLOAT32_RANGE * max(variances[0], mean_square):
+        if variances[-1] > _FLOAT32_RANGE * max(variances[0], _mean_square(data)):
             break
     return _finish(data, side, vectors[:, : _numerical_rank(data, variances)], dtype)
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import absolute, copysign, exp2, lane_product, lane_sum, lanes, load, splat, store
+from .simd import absolute, add_lane_sums, copysign, exp2, lane_product, lane_sum, lanes, load, splat, store
 
 #: Observations in a tile: a multiple of 3 registers of any width.
 TILE = 384
@@ -49,7 +49,7 @@ def _store_three(y: np.ndarray, row: int, t: int, v0: object, v1: object, v2: ob
 
 @helper
 def _accumulate(y: np.ndarray, z: np.ndarray, out: np.ndarray, first: int) -> None:
-    """out[first:first + 4] += y[:4] @ z.T, with up to 2 columns of scrap after the last."""
+    """out[:, first:first + 4] += z @ y[:4].T, with up to 2 rows of scrap after the last."""
     last = z.shape[0] - 1
     for j in range(0, last + 1, 3):
         j1, j2 = min(j + 1, last), min(j + 2, last)
@@ -64,17 +64,9 @@ def _accumulate(y: np.ndarray, z: np.ndarray, out: np.ndarray, first: int) -> No
             c0, c1, c2 = c0 + c * z0, c1 + c * z1, c2 + c * z2
             d = load(y, (3, t))
             d0, d1, d2 = d0 + d * z0, d1 + d * z1, d2 + d * z2
-        _add_three(out, first, j, a0, a1, a2)
-        _add_three(out, first + 1, j, b0, b1, b2)
-        _add_three(out, first + 2, j, c0, c1, c2)
-        _add_three(out, first + 3, j, d0, d1, d2)
-
-
-@helper
-def _add_three(out: np.ndarray, row: int, j: int, v0: object, v1: object, v2: object) -> None:
-    out[row, j] += lane_sum(v0)
-    out[row, j + 1] += lane_sum(v1)
-    out[row, j + 2] += lane_sum(v2)
+        add_lane_sums(out, (j, first), (a0, b0, c0, d0))
+        add_lane_sums(out, (j + 1, first), (a1, b1, c1, d1))
+        add_lane_sums(out, (j + 2, first), (a2, b2, c2, d2))
 
 
 @helper
@@ -117,9 +109,9 @@ def _apply_contrast(y: np.ndarray, row: int, contrast: int, alpha: float) -> tup
 def fixed_point_sums(
     tiles: np.ndarray, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each row of `w`, add Σ g(y) z to `out[:, :k]`, Σ G(y) − G(0) to `out[:, -2]`, Σ g′(y) to the last.
+    """For each row of `w`, add Σ g(y) z to `out[:k]`, Σ G(y) − G(0) to `out[-2]` and Σ g′(y) to `out[-1]`.
 
-    `y` is scratch of shape (2 ROWS, TILE); `out` has k + 4 columns.
+    `y` is scratch of shape (2 ROWS, TILE); `out` has k + 4 rows, and a column per row of `w`.
     """
     for tile in range(tiles.shape[0]):
         z = tiles[tile]
@@ -127,8 +119,8 @@ def fixed_point_sums(
             _project(w, first, z, y, np.intp(0))
             for row in range(ROWS):
                 value, slope = _apply_contrast(y, row, contrast, alpha)
-                out[first + row, -2] += value
-                out[first + row, -1] += slope
+                out[-2, first + row] += value
+                out[-1, first + row] += slope
             _accumulate(y, z, out, first)
 
 
@@ -136,7 +128,7 @@ def fixed_point_sums(
 def curvature_sums(
     tiles: np.ndarray, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add Σ g′(yᵢ) yⱼ² to `out[i, j]`. `y` is scratch of shape (2 ROWS + len(w), TILE)."""
+    """Add Σ g′(yᵢ) yⱼ² to `out[j, i]`. `y` is scratch of shape (2 ROWS + len(w), TILE)."""
     derivatives, squares = y[ROWS:], y[2 * ROWS :]
     for tile in range(tiles.shape[0]):
         z = tiles[tile]

@@ -35,11 +35,41 @@ def gram_schmidt(row: np.ndarray, earlier: np.ndarray) -> float:
 
 
 @kernel
-def cayley_system(angles: np.ndarray, out: np.ndarray) -> None:
-    """out = (I − E/2) / 2, where E is skew with `angles` above the diagonal. Then out⁻¹ W − W is W turned."""
-    at = 0
-    for i in range(len(out)):
-        out[i, i] = 0.5
-        for j in range(i + 1, len(out)):
-            out[i, j], out[j, i] = -0.25 * angles[at], 0.25 * angles[at]
+def rotate(angles: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """About exp(E) W, where E is skew with `angles` above the diagonal. The result is orthogonal.
+
+    I + E + E²/2 + E³/8 is orthogonal up to E⁶/64, and needs only products, which are far faster than a solve.
+    """
+    k, at, size = len(w), 0, 0.0
+    skew = np.empty_like(w)
+    for i in range(k):
+        skew[i, i] = 0.0
+        for j in range(i + 1, k):
+            skew[i, j], skew[j, i] = angles[at], -angles[at]
             at += 1
+    square = np.dot(skew, skew)
+    for i in range(k):
+        for j in range(k):
+            size += square[i, j] ** 2
+    # This bounds the largest angle squared. A large turn is made as a small one, repeated.
+    size = np.sqrt(size / 2)
+    halvings, shrink = 0, 1.0
+    while size * shrink**2 > 0.25:
+        halvings, shrink = halvings + 1, shrink / 2
+    turn = np.dot(square, skew)
+    for i in range(k):
+        for j in range(k):
+            turn[i, j] = shrink * (skew[i, j] + shrink * (square[i, j] / 2 + shrink * turn[i, j] / 8))
+        turn[i, i] += 1.0
+    for _ in range(halvings):
+        turn = np.dot(turn, turn)
+    turned, error = np.dot(turn, w), 2**halvings * (size * shrink**2) ** 3 / 64
+    while error > 1e-12:
+        # A Newton-Schulz step, which squares the error.
+        correction = np.dot(turned, turned.T)
+        for i in range(k):
+            for j in range(k):
+                correction[i, j] *= -0.5
+            correction[i, i] += 1.5
+        turned, error = np.dot(correction, turned), error**2
+    return turned

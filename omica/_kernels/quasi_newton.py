@@ -73,8 +73,13 @@ def lbfgs_direction(
         scales[at] = _dot(steps[at], drops[at])
         shares[at] = _dot(steps[at], out) / scales[at]
         _add_multiple(out, -shares[at], drops[at])
+    # The last step shows by what factor the assumed curvature is off.
+    last, assumed = (count - 1) % size, 0.0
+    for i in range(len(out) if count else 0):
+        assumed += drops[last, i] ** 2 / curvature[i]
+    factor = min(max(scales[last] / assumed, 0.2), 5.0) if assumed > 0 else 1.0
     for i in range(len(out)):
-        out[i] /= curvature[i]
+        out[i] *= factor / curvature[i]
     for age in range(min(count, size) - 1, -1, -1):
         at = (count - 1 - age) % size
         _add_multiple(out, shares[at] - _dot(drops[at], out) / scales[at], steps[at])

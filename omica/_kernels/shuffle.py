@@ -1,4 +1,4 @@
-"""Shuffling each gene of a sparse matrix on its own."""
+"""Shuffling each gene on its own."""
 
 from __future__ import annotations
 
@@ -16,3 +16,13 @@ def draw_rows(indptr: np.ndarray, uniform: np.ndarray, rows: np.ndarray, out: np
             pick = i + int(uniform[at] * (len(rows) - i))
             rows[i], rows[pick] = rows[pick], rows[i]
             out[at] = rows[i]
+
+
+@kernel
+def shuffle_columns(values: np.ndarray, state: np.uint64) -> None:
+    """A Fisher-Yates shuffle of every column at once, from a linear congruential generator."""
+    for i in range(1, values.shape[0]):
+        for j in range(values.shape[1]):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            pick = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+            values[i, j], values[pick, j] = values[pick, j], values[i, j]

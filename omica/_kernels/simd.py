@@ -162,6 +162,32 @@ def lane_sum(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_lane_sums(_: Any, out: Any, index: Any, vectors: Any) -> Any:
+    """Add each vector's sum to consecutive values of `out`. Folding them together saves most shuffles."""
+    target = Vector(out.dtype, vectors.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def pick(left: Any, right: Any, positions: np.ndarray) -> Any:
+            mask = ir.VectorType(ir.IntType(32), positions.size)(positions.ravel().tolist())
+            return builder.shuffle_vector(left, right, mask)
+
+        parts, width = list(cgutils.unpack_tuple(builder, args[2])), vectors.dtype.lanes
+        while width > 1:
+            pairs = list(zip(parts[::2], parts[1::2], strict=False))
+            size = parts[0].type.count * (2 if pairs else 1)
+            low, high = np.arange(size).reshape(-1, 2, width // 2).swapaxes(0, 1)
+            parts = [
+                builder.fadd(pick(*pair, low), pick(*pair, high)) for pair in pairs or [(parts[0], parts[0])]
+            ]
+            width //= 2
+        address = _address(context, builder, signature, args, target)
+        sums = builder.fpext(parts[0], context.get_value_type(target))
+        builder.store(builder.fadd(builder.load(address, align=8), sums), address, align=8)
+
+    return types.void(out, index, vectors), emit
+
+
+@intrinsic
 def lane_product(_: Any, vector: Any) -> Any:
     """The product of the lanes, in float64 so that it does not overflow."""
     wide = Vector(types.float64, vector.lanes)

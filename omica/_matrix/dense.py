@@ -8,12 +8,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._kernels import dense as kernels
 from .._kernels.moments import dense_sums
+from .._kernels.simd import PANEL, aligned_zeros
 from .._workers import Workers, slices
 from .base import Block, Moments, exact_float_dtype
 
 _TILE_VALUES = 2**18
 _TILES_PER_TASK = 16
+#: On fewer entries, the kernel would not earn its compile time.
+_KERNEL_FROM = 4e6
+_KERNEL_ROWS = 4 * kernels.BLOCK
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
 
 
 class DenseMatrix(Block):
@@ -32,6 +41,24 @@ class DenseMatrix(Block):
         buffer = np.empty_like(self.array[: self._tile_rows], dtype=dtype)
         for rows in self._tiles(task):
             yield rows, np.subtract(self.array[rows], origin, out=buffer[: rows.stop - rows.start])
+
+    def _panel(self, v: np.ndarray) -> np.ndarray | None:
+        """`v` padded for omica's own kernel, where that beats BLAS."""
+        plain = self.dtype == v.dtype and self.array.flags.c_contiguous
+        if not plain or self.array.size < _KERNEL_FROM or v.shape[1] > 2 * PANEL:
+            return None
+        panel = aligned_zeros((_round_up(len(v), kernels.BLOCK), _round_up(v.shape[1], PANEL)), v.dtype)
+        panel[: len(v), : v.shape[1]] = v
+        return panel
+
+    def _products(
+        self, task: slice, mean: np.ndarray, panel: np.ndarray, *, with_gram: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows, (p, width) = self.array[task], panel.shape
+        shapes = (_KERNEL_ROWS, p), (_round_up(len(rows), _KERNEL_ROWS), width), (p * with_gram, width)
+        tile, scores, gram = (aligned_zeros(shape, panel.dtype) for shape in shapes)
+        kernels.products(rows, mean.astype(panel.dtype), panel, tile, scores, gram)
+        return scores[: len(rows)], gram
 
     def moments(self) -> Moments:
         def of_task(task: slice) -> Moments:
@@ -53,7 +80,12 @@ class DenseMatrix(Block):
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
 
+        panel = self._panel(v)
+
         def fill(task: slice) -> None:
+            if panel is not None:
+                out[task] = self._products(task, mean, panel, with_gram=False)[0][:, : v.shape[1]]
+                return
             for rows, tile in self._centred(task, mean, v.dtype):
                 np.matmul(tile, v, out=out[rows])
 
@@ -68,6 +100,12 @@ class DenseMatrix(Block):
         return self.workers.sum(of_task, self._tasks).T
 
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        if (panel := self._panel(v)) is not None:
+            total = self.workers.sum(
+                lambda task: self._products(task, mean, panel, with_gram=True)[1], self._tasks
+            )
+            return total[: len(v), : v.shape[1]]
+
         def of_task(task: slice) -> np.ndarray:
             parts = ((tile @ v).T @ tile for _, tile in self._centred(task, mean, v.dtype))
             return functools.reduce(operator.iadd, parts)

@@ -42,7 +42,7 @@ class SparseMatrix(Block):
         self.array, self.workers = csr, workers
         self.shape, self.dtype = csr.shape, array.dtype
         # A task's partial result has a row per gene, so it must hold enough values to be worth that.
-        values_per_task = max(min(csr.nnz // 8, 2**20), 50 * self.shape[1], 2**16)
+        values_per_task = max(min(csr.nnz // 8, 2**20), min(csr.nnz // 4, 200 * self.shape[1]), 2**16)
         self._tasks = slices(self.shape[0], self.shape[0] * values_per_task // max(csr.nnz, 1) + 1)
 
     def _arrays(self, task: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
