@@ -11,6 +11,7 @@ import itertools
 import numbers
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -53,7 +54,9 @@ class Workers:
             except BaseException as error:
                 self._failure = self._failure or error
 
-        helpers = [self._pool.submit(drain) for _ in range(min(self.count, len(queue)) - 1)]
+        # A cancelled call waits in the pool until a thread is free, and must not keep the results alive.
+        call = weakref.proxy(drain)
+        helpers = [self._pool.submit(call) for _ in range(min(self.count, len(queue)) - 1)]
         drain()
         for helper in helpers:
             if not helper.cancel():
@@ -62,10 +65,10 @@ class Workers:
             raise self._failure
         return results
 
-    def sum(self, function: Callable[[Item], np.ndarray], items: list[Item]) -> np.ndarray:
-        """Add the results in float64 and in order, holding only a few of them at a time."""
+    def sum(self, function: Callable[[Item], np.ndarray], items: list[Item], held: int = 4) -> np.ndarray:
+        """Add the results in float64 and in order, holding `held` of them per thread at a time."""
         total: Any = None
-        batch = 4 * self.count
+        batch = held * self.count
         for start in range(0, len(items), batch):
             for part in self.map(function, items[start : start + batch]):
                 total = part.astype(np.float64, copy=False) if total is None else np.add(total, part, total)

@@ -78,7 +78,7 @@ def test_gram_schmidt_equals_qr():
 def test_a_rotation_is_orthogonal_and_near_the_exponential(k, size):
     rng = np.random.default_rng(k)
     skew, w = np.triu(rng.uniform(-size, size, (k, k)), 1), linalg.polar(rng.standard_normal((k, k)))[0]
-    turned = rotate(skew[np.triu_indices(k, 1)], w)
+    turned = rotate(skew[np.triu_indices(k, 1)], w, 1e-12)
     np.testing.assert_allclose(turned @ turned.T, np.eye(k), atol=1e-11)
     np.testing.assert_allclose(turned, linalg.expm(skew - skew.T) @ w, atol=0.03 * size + 1e-14)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import STORAGE, fit, planted, recovery
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 import omica
 from omica._fit import whitening
@@ -63,3 +64,16 @@ def test_sparse_input_is_never_dense_nor_genes_by_genes(shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * min(shape[0] * shape[1], shape[1] ** 2)
+
+
+def test_memory_does_not_grow_with_the_iterations():
+    values = np.random.default_rng(0).standard_normal((20_000, 48), np.float32)
+
+    def peak(max_iter):
+        tracemalloc.start()
+        with pytest.warns(ConvergenceWarning):
+            fit(values, 48, n_runs=2, n_jobs=2, tol=1e-12, max_iter=max_iter)
+        return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+    peak(12)
+    assert peak(200)[0] < 1.3 * peak(12)[0]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import fused
-from .._kernels.fused import ROWS, TILE
+from .._kernels.fused import GROUP, ROWS, STRIP, TILE
 from .._kernels.simd import aligned_zeros
 from .._workers import Workers, slices
 from .contrasts import BuiltinContrast, Contrast, CustomContrast, gaussian_mean
 
 #: Multiply-adds in one task: enough to make handing it to a thread worthwhile.
-_TASK_WORK = 2**25
+_TASK_WORK = 2**26
 
 
 class Means(NamedTuple):
@@ -48,7 +48,8 @@ class FusedPass(Pass):
         super().__init__(z, contrast, dtype)
         self.contrast, self.workers = contrast, workers
         self.tiles = aligned_zeros((-(-self.n // TILE), self.k, TILE), dtype)
-        self._padding_slope = (len(self.tiles) * TILE - self.n) * contrast.slope_at_zero
+        self._padded_n = -(-self.n // STRIP) * STRIP
+        self._padding_slope = (self._padded_n - self.n) * contrast.slope_at_zero
         whole = self.n // TILE
         source = z[: whole * TILE].reshape(whole, TILE, self.k).transpose(0, 2, 1)
         workers.map(lambda part: np.copyto(self.tiles[part], source[part]), slices(whole, 64))
@@ -61,20 +62,21 @@ class FusedPass(Pass):
         def of_tiles(part: slice) -> np.ndarray:
             out = np.zeros((columns, len(padded)))
             scratch = aligned_zeros((scratch_rows, TILE), self.tiles.dtype)
-            kernel(self.tiles[part], padded, self.contrast.code, self.contrast.alpha, scratch, out)  # type: ignore[operator]
+            n = self._padded_n - part.start * TILE
+            kernel(self.tiles[part], n, padded, self.contrast.code, self.contrast.alpha, scratch, out)  # type: ignore[operator]
             return out
 
         tasks = slices(len(self.tiles), max(_TASK_WORK // (2 * TILE * len(padded) * (self.k + 8)), 4))
-        return self.workers.sum(of_tiles, tasks).T[: len(w)] / self.n
+        return self.workers.sum(of_tiles, tasks, held=32).T[: len(w)] / self.n
 
     def __call__(self, w: np.ndarray) -> Means:
-        means = self._means(fused.fixed_point_sums, w, self.k + 4, 2 * ROWS)
+        means = self._means(fused.fixed_point_sums, w, self.k + 4, 2 * GROUP)
         slope = means[:, -1] - self._padding_slope / self.n
         return Means(means[:, : self.k], means[:, -2] - self.gaussian_level, slope)
 
     def curvature(self, w: np.ndarray) -> np.ndarray:
         rows = -(-len(w) // ROWS) * ROWS
-        return self._means(fused.curvature_sums, w, rows + 2, 2 * ROWS + rows)[:, : len(w)]
+        return self._means(fused.curvature_sums, w, rows + 2, 2 * GROUP + rows)[:, : len(w)]
 
 
 class NumpyPass(Pass):

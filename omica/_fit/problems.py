@@ -15,6 +15,7 @@ from .._kernels.quasi_newton import pair_gradient
 from .passes import Means, Pass
 
 _TURNS = np.deg2rad([15, 45, 75])
+_COARSE_FROM = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,11 @@ class AllRows:
         return symmetric_orthogonalize(w)
 
     def move(self, w: np.ndarray, step: np.ndarray) -> np.ndarray:
-        return rotate(step, w)
+        if len(w) < _COARSE_FROM or self.data.eps < 1e-10:
+            return rotate(step, w, 1e-12)
+        # Here the products weigh as much as the pass, so they take its precision.
+        turned = rotate(step, w.astype(np.float32), 1e-6).astype(np.float64)
+        return turned / np.sqrt(np.einsum("ij,ij->i", turned, turned))[:, None]
 
     def off_saddle(self, point: Point) -> np.ndarray | None:
         """Turn the pairs whose peak is much flatter than independent sources would make it."""

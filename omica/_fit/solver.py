@@ -18,6 +18,8 @@ from .passes import Pass
 from .problems import AllRows, OneRow, Point, Problem
 
 _FREE_STEPS = 10
+#: Stop a little inside the tolerance, so that a check in another precision agrees.
+_MARGIN = 0.85
 _MEMORY = 10
 _LARGEST_STEP = 0.5
 _HALVINGS = 6
@@ -72,14 +74,16 @@ class _Search:
 
     def _iterate(self, w: np.ndarray) -> tuple[Point, float]:
         """Textbook steps, for as long as they close in quickly."""
-        previous = np.inf
+        previous, data = np.inf, self.problem.data
+        # With many components and few observations for each, these steps are dear and never close in.
+        free_steps = 4 if data.k >= 100 and data.n < 50 * data.k else _FREE_STEPS
         for count in range(1, self.max_iter + 1):
             point = self.problem.at(w)
             w, change = self._textbook_step(point)
             self._record(point, "fixed-point", change)
             # The second small step in a row is the one after which a textbook solver would stop.
             settled = change < self.tol / 2 and previous < self.tol
-            if settled or self.exhausted or (count >= _FREE_STEPS and change > previous / 2):
+            if settled or self.exhausted or (count >= free_steps and change > previous / 2):
                 break
             previous = change
         return point, change
@@ -103,7 +107,7 @@ class _Search:
     def _climb(self, point: Point) -> tuple[Point, float]:
         """L-BFGS, until the point is fixed, or stationary without being fixed."""
         steps, drops = np.empty((2, _MEMORY, len(point.gradient)))
-        count, check_below = 0, self.tol / 2
+        count, check_below = 0, self.tol * _MARGIN
         while not self.exhausted:
             step = np.empty_like(point.gradient)
             lbfgs_direction(point.gradient, point.curvature, steps, drops, count, step)
@@ -125,9 +129,9 @@ class _Search:
                 continue
             change = self._textbook_step(point)[1]
             self._record(point, "safeguard", change)
-            if change < self.tol / 2 or check_below < self.tol / 100:
+            if change < self.tol * _MARGIN or check_below < self.tol / 100:
                 return point, change
-            check_below = point.change / 3
+            check_below = point.change / 2
         return point, self._textbook_step(point)[1]
 
     def run(self, w: np.ndarray) -> tuple[Point, bool]:
@@ -135,7 +139,7 @@ class _Search:
         best: Point | None = None
         escapes, rng = 0, np.random.default_rng(0)
         while True:
-            if change >= self.tol / 2:
+            if change >= self.tol * _MARGIN:
                 point, change = self._climb(point)
             if change < self.tol * (1 if self.exhausted else 0.9):
                 if best is not None and point.contrast <= best.contrast:
@@ -167,7 +171,9 @@ def solve(
     if algorithm == "symmetric":
         search = _Search(AllRows(data), tol, max_iter, 0, tick)
         point, converged = search.run(w_init)
-        return Run(point.w, np.full(data.k, converged), len(search.trace), point.contrast, search.trace)
+        # A Newton-Schulz step removes what rounding has left in the rotations.
+        w = 1.5 * point.w - 0.5 * (point.w @ point.w.T) @ point.w
+        return Run(w, np.full(data.k, converged), len(search.trace), point.contrast, search.trace)
     w, done = np.zeros_like(w_init), np.zeros(data.k, bool)
     contrast, trace = 0.0, []
     for row in range(data.k):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import lanes, load, store
+from .simd import lanes, load, prefetch, store
 
 #: Rows and columns of the scratch tile are a multiple of this.
 BLOCK = 6
 
 
 @helper
-def _add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """out += left @ right, on 6 × 2 registers."""
+def _add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, rows: np.ndarray, coming: int) -> None:
+    """out += left @ right, on 6 × 2 registers. Meanwhile, fetch as many values of `rows` from `coming` on."""
     for i in range(0, left.shape[0], BLOCK):
         for t in range(0, right.shape[1], 2 * lanes(right)):
             u = t + lanes(right)
@@ -22,6 +22,7 @@ def _add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
             d0, e0, f0 = load(out, (i + 3, t)), load(out, (i + 4, t)), load(out, (i + 5, t))
             d1, e1, f1 = load(out, (i + 3, u)), load(out, (i + 4, u)), load(out, (i + 5, u))
             for j in range(left.shape[1]):
+                prefetch(rows, (coming, i * left.shape[1] + BLOCK * j))
                 r0, r1 = load(right, (j, t)), load(right, (j, u))
                 a, b, c = left[i, j], left[i + 1, j], left[i + 2, j]
                 a0, a1, b0, b1 = a0 + a * r0, a1 + a * r1, b0 + b * r0, b1 + b * r1
@@ -63,6 +64,6 @@ def products(
                 for j in range(rows.shape[1]):
                     tile[i, j] = 0
         part = scores[start : start + len(tile)]
-        _add_product(tile, panel, part)
+        _add_product(tile, panel, part, rows, start + len(tile))
         if len(gram):
-            _add_product(tile.T, part, gram)
+            _add_product(tile.T, part, gram, rows, start + len(tile))

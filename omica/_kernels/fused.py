@@ -11,33 +11,49 @@ import math
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import absolute, add_lane_sums, copysign, exp2, lane_product, lane_sum, lanes, load, splat, store
+from .simd import (
+    absolute,
+    add_lane_sums,
+    copysign,
+    exp2,
+    lane_product,
+    lane_sum,
+    lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+)
 
-#: Observations in a tile: a multiple of 3 registers of any width.
-TILE = 384
+#: Observations in 3 registers of any width. Callers round `n` up to a multiple of it.
+STRIP = 48
+TILE = 8 * STRIP
 #: Rows of W in a block. Callers pad W to a multiple of it.
 ROWS = 4
+#: Rows of W whose projections stay in the first cache together.
+GROUP = 8
 LOGCOSH, EXP, CUBE, SKEW = range(4)
 _LOG2_E = 1 / math.log(2)
 
 
 @helper
-def _project(w: np.ndarray, first: int, z: np.ndarray, y: np.ndarray, at: int) -> None:
-    """y[at:at + 4] = w[first:first + 4] @ z"""
+def _project(w: np.ndarray, z: np.ndarray, width: int, y: np.ndarray) -> None:
+    """y[:len(w)] = w @ z, for the first `width` observations."""
     step = lanes(z)
-    for t in range(0, TILE, 3 * step):
-        a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(z, 0)
-        for j in range(z.shape[0]):
-            z0, z1, z2 = load(z, (j, t)), load(z, (j, t + step)), load(z, (j, t + 2 * step))
-            a, b, c, d = w[first, j], w[first + 1, j], w[first + 2, j], w[first + 3, j]
-            a0, a1, a2 = a0 + a * z0, a1 + a * z1, a2 + a * z2
-            b0, b1, b2 = b0 + b * z0, b1 + b * z1, b2 + b * z2
-            c0, c1, c2 = c0 + c * z0, c1 + c * z1, c2 + c * z2
-            d0, d1, d2 = d0 + d * z0, d1 + d * z1, d2 + d * z2
-        _store_three(y, at, t, a0, a1, a2)
-        _store_three(y, at + 1, t, b0, b1, b2)
-        _store_three(y, at + 2, t, c0, c1, c2)
-        _store_three(y, at + 3, t, d0, d1, d2)
+    for t in range(0, width, 3 * step):
+        for i in range(0, len(w), ROWS):
+            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(z, 0)
+            for j in range(z.shape[0]):
+                z0, z1, z2 = load(z, (j, t)), load(z, (j, t + step)), load(z, (j, t + 2 * step))
+                a, b, c, d = w[i, j], w[i + 1, j], w[i + 2, j], w[i + 3, j]
+                a0, a1, a2 = a0 + a * z0, a1 + a * z1, a2 + a * z2
+                b0, b1, b2 = b0 + b * z0, b1 + b * z1, b2 + b * z2
+                c0, c1, c2 = c0 + c * z0, c1 + c * z1, c2 + c * z2
+                d0, d1, d2 = d0 + d * z0, d1 + d * z1, d2 + d * z2
+            _store_three(y, i, t, a0, a1, a2)
+            _store_three(y, i + 1, t, b0, b1, b2)
+            _store_three(y, i + 2, t, c0, c1, c2)
+            _store_three(y, i + 3, t, d0, d1, d2)
 
 
 @helper
@@ -48,47 +64,48 @@ def _store_three(y: np.ndarray, row: int, t: int, v0: object, v1: object, v2: ob
 
 
 @helper
-def _accumulate(y: np.ndarray, z: np.ndarray, out: np.ndarray, first: int) -> None:
-    """out[:, first:first + 4] += z @ y[:4].T, with up to 2 rows of scrap after the last."""
+def _accumulate(y: np.ndarray, z: np.ndarray, width: int, out: np.ndarray, first: int) -> None:
+    """out[:, first:first + len(y)] += z @ y.T, with up to 2 rows of scrap after the last."""
     last = z.shape[0] - 1
     for j in range(0, last + 1, 3):
         j1, j2 = min(j + 1, last), min(j + 2, last)
-        a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(z, 0)
-        for t in range(0, TILE, lanes(z)):
-            z0, z1, z2 = load(z, (j, t)), load(z, (j1, t)), load(z, (j2, t))
-            a = load(y, (0, t))
-            a0, a1, a2 = a0 + a * z0, a1 + a * z1, a2 + a * z2
-            b = load(y, (1, t))
-            b0, b1, b2 = b0 + b * z0, b1 + b * z1, b2 + b * z2
-            c = load(y, (2, t))
-            c0, c1, c2 = c0 + c * z0, c1 + c * z1, c2 + c * z2
-            d = load(y, (3, t))
-            d0, d1, d2 = d0 + d * z0, d1 + d * z1, d2 + d * z2
-        add_lane_sums(out, (j, first), (a0, b0, c0, d0))
-        add_lane_sums(out, (j + 1, first), (a1, b1, c1, d1))
-        add_lane_sums(out, (j + 2, first), (a2, b2, c2, d2))
+        for i in range(0, len(y), ROWS):
+            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(z, 0)
+            for t in range(0, width, lanes(z)):
+                z0, z1, z2 = load(z, (j, t)), load(z, (j1, t)), load(z, (j2, t))
+                a = load(y, (i, t))
+                a0, a1, a2 = a0 + a * z0, a1 + a * z1, a2 + a * z2
+                b = load(y, (i + 1, t))
+                b0, b1, b2 = b0 + b * z0, b1 + b * z1, b2 + b * z2
+                c = load(y, (i + 2, t))
+                c0, c1, c2 = c0 + c * z0, c1 + c * z1, c2 + c * z2
+                d = load(y, (i + 3, t))
+                d0, d1, d2 = d0 + d * z0, d1 + d * z1, d2 + d * z2
+            add_lane_sums(out, (j, first + i), (a0, b0, c0, d0))
+            add_lane_sums(out, (j + 1, first + i), (a1, b1, c1, d1))
+            add_lane_sums(out, (j + 2, first + i), (a2, b2, c2, d2))
 
 
 @helper
-def _apply_contrast(y: np.ndarray, row: int, contrast: int, alpha: float) -> tuple[float, float]:
-    """Replace y[row] by g(y[row]), and keep g′ in y[row + ROWS]. Return the sums of G − G(0) and of g′."""
+def _apply_contrast(y: np.ndarray, row: int, width: int, contrast: int, alpha: float) -> tuple[float, float]:
+    """Replace y[row] by g(y[row]), and keep g′ in y[row + GROUP]. Return the sums of G − G(0) and of g′."""
     value = slope = splat(y, 0)
     if contrast == LOGCOSH:
         # log cosh u = |u| + log((1 + e) / 2) with e = exp(-2|u|); one log of the product serves the tile.
         product = splat(y, 1)
-        for t in range(0, TILE, lanes(y)):
+        for t in range(0, width, lanes(y)):
             u = load(y, (row, t))
             size = absolute(u)
             half = 0.5 + 0.5 * exp2(size * (-2 * _LOG2_E * alpha))
             tanh = 1.0 / half - 1.0
             derivative = 1.0 - tanh * tanh
             store(y, (row, t), copysign(tanh, u))
-            store(y, (row + ROWS, t), derivative * alpha)
+            store(y, (row + GROUP, t), derivative * alpha)
             value += size
             product *= half
             slope += derivative
         return lane_sum(value) + math.log(lane_product(product)) / alpha, lane_sum(slope) * alpha
-    for t in range(0, TILE, lanes(y)):
+    for t in range(0, width, lanes(y)):
         u = load(y, (row, t))
         square = u * u
         if contrast == EXP:
@@ -99,7 +116,7 @@ def _apply_contrast(y: np.ndarray, row: int, contrast: int, alpha: float) -> tup
         else:
             primitive, g, derivative = square * u * (1 / 3), square, 2.0 * u
         store(y, (row, t), g)
-        store(y, (row + ROWS, t), derivative)
+        store(y, (row + GROUP, t), derivative)
         value += primitive
         slope += derivative
     return float(lane_sum(value)), float(lane_sum(slope))
@@ -107,39 +124,43 @@ def _apply_contrast(y: np.ndarray, row: int, contrast: int, alpha: float) -> tup
 
 @kernel
 def fixed_point_sums(
-    tiles: np.ndarray, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
+    tiles: np.ndarray, n: int, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
 ) -> None:
     """For each row of `w`, add Σ g(y) z to `out[:k]`, Σ G(y) − G(0) to `out[-2]` and Σ g′(y) to `out[-1]`.
 
-    `y` is scratch of shape (2 ROWS, TILE); `out` has k + 4 rows, and a column per row of `w`.
+    `y` is scratch of shape (2 GROUP, TILE); `out` has k + 4 rows, and a column per row of `w`.
     """
     for tile in range(tiles.shape[0]):
-        z = tiles[tile]
-        for first in range(0, w.shape[0], ROWS):
-            _project(w, first, z, y, np.intp(0))
-            for row in range(ROWS):
-                value, slope = _apply_contrast(y, row, contrast, alpha)
+        z, width = tiles[tile], min(TILE, n - tile * TILE)
+        for first in range(0, w.shape[0], GROUP):
+            rows = w[first : first + GROUP]
+            _project(rows, z, width, y)
+            for row in range(len(rows)):
+                # The contrast leaves memory idle, so fetch a row of the next tile meanwhile.
+                for t in range(0, TILE, 64 // z.itemsize):
+                    prefetch(tiles, (tile + 1, first + row, t))
+                value, slope = _apply_contrast(y, row, width, contrast, alpha)
                 out[-2, first + row] += value
                 out[-1, first + row] += slope
-            _accumulate(y, z, out, first)
+            _accumulate(y[: len(rows)], z, width, out, first)
 
 
 @kernel
 def curvature_sums(
-    tiles: np.ndarray, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
+    tiles: np.ndarray, n: int, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add Σ g′(yᵢ) yⱼ² to `out[j, i]`. `y` is scratch of shape (2 ROWS + len(w), TILE)."""
-    derivatives, squares = y[ROWS:], y[2 * ROWS :]
+    """Add Σ g′(yᵢ) yⱼ² to `out[j, i]`. `y` is scratch of shape (2 GROUP + len(w), TILE)."""
+    squares = y[2 * GROUP :]
     for tile in range(tiles.shape[0]):
-        z = tiles[tile]
-        for first in range(0, w.shape[0], ROWS):
-            _project(w, first, z, squares, first)
+        z, width = tiles[tile], min(TILE, n - tile * TILE)
+        _project(w, z, width, squares)
         for row in range(w.shape[0]):
-            for t in range(0, TILE, lanes(y)):
+            for t in range(0, width, lanes(y)):
                 u = load(squares, (row, t))
                 store(squares, (row, t), u * u)
-        for first in range(0, w.shape[0], ROWS):
-            _project(w, first, z, y, np.intp(0))
-            for row in range(ROWS):
-                _apply_contrast(y, row, contrast, alpha)
-            _accumulate(derivatives, squares, out, first)
+        for first in range(0, w.shape[0], GROUP):
+            rows = w[first : first + GROUP]
+            _project(rows, z, width, y)
+            for row in range(len(rows)):
+                _apply_contrast(y, row, width, contrast, alpha)
+            _accumulate(y[GROUP : GROUP + len(rows)], squares, width, out, first)

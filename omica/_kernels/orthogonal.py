@@ -35,8 +35,8 @@ def gram_schmidt(row: np.ndarray, earlier: np.ndarray) -> float:
 
 
 @kernel
-def rotate(angles: np.ndarray, w: np.ndarray) -> np.ndarray:
-    """About exp(E) W, where E is skew with `angles` above the diagonal. The result is orthogonal.
+def rotate(angles: np.ndarray, w: np.ndarray, slack: float) -> np.ndarray:
+    """About exp(E) W, where E is skew with `angles` above the diagonal. It is orthogonal to within `slack`.
 
     I + E + E²/2 + E³/8 is orthogonal up to E⁶/64, and needs only products, which are far faster than a solve.
     """
@@ -64,7 +64,7 @@ def rotate(angles: np.ndarray, w: np.ndarray) -> np.ndarray:
     for _ in range(halvings):
         turn = np.dot(turn, turn)
     turned, error = np.dot(turn, w), 2**halvings * (size * shrink**2) ** 3 / 64
-    while error > 1e-12:
+    while error > slack:
         # A Newton-Schulz step, which squares the error.
         correction = np.dot(turned, turned.T)
         for i in range(k):

@@ -94,6 +94,21 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring a cache line into the second-level cache. An index out of bounds does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, args, _register_of(array)), cgutils.voidptr_t
+        )
+        call = [address, *map(ir.IntType(32), (0, 2, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in call])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), call)
+
+    return types.void(array, index), emit
+
+
+@intrinsic
 def lanes(_: Any, array: Any) -> Any:
     """How many of the array's values fit in a register."""
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, _register_of(array).lanes)

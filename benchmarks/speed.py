@@ -1,0 +1,310 @@
+"""omica against its peers, in one run and on the same threads. Rewrites the figures in docs/speed.md."""
+
+import functools
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import peers
+from common import (
+    DOCS,
+    duration,
+    in_fresh_process,
+    machine,
+    matched,
+    publish,
+    real,
+    recipe,
+    simulated,
+    table,
+    timed,
+    watched,
+)
+from joblib import cpu_count
+from sklearn.decomposition import PCA, FastICA
+
+import omica
+from omica._fit.contrasts import BuiltinContrast
+from omica._fit.passes import make_pass
+from omica._kernels.orthogonal import symmetric_orthogonalize
+from omica._workers import start_workers
+
+
+class Race(NamedTuple):
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+    our_quality: str
+    their_quality: str
+
+
+def fitted(adata, *arguments, **options):
+    omica.tl.ica(adata, *arguments, **options)
+    return adata.obsm["X_ica"]
+
+
+def on_planted(work, adata, ours, contenders):
+    """Each contender is a list of (seconds, sources) under its settings, of which the fastest counts."""
+
+    def quality(sources):
+        return f"r = {matched(adata.obsm['true_sources'], sources).mean():.3f}"
+
+    for peer, results in contenders.items():
+        if results := [result for result in results if result is not None]:
+            seconds, sources = min(results, key=lambda result: result[0])
+            yield Race(work, peer, ours[0], seconds, quality(ours[1]), quality(sources))
+
+
+def recipes(adata, k, solvers):
+    return [timed(lambda solver=solver: recipe(adata, k, svd_solver=solver)[1], 3) for solver in solvers]
+
+
+def large_data():
+    adata = simulated(100_000, 2000, 30)
+    best = {"the recipe": recipes(adata, 30, ["arpack", "covariance_eigh"])}
+    dense = adata.X.toarray()
+    plain = {
+        "scikit-learn's defaults, dense": [timed(lambda: FastICA(30, random_state=0).fit_transform(dense), 1)]
+    }
+    ours = timed(lambda: fitted(adata, 30, n_runs=1))
+    yield from on_planted("one run, 100,000 × 2,000 sparse, k = 30", adata, ours, best | plain)
+    yield from on_planted("the default call, same data", adata, timed(lambda: fitted(adata)), best)
+
+    adata.X = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), 1e-9)
+    best = {"the recipe": recipes(adata, 30, ["arpack", "covariance_eigh", "randomized"])}
+    ours = timed(lambda: fitted(adata, 30, n_runs=1))
+    yield from on_planted("one run, 100,000 × 2,000 dense, k = 30", adata, ours, best)
+
+    adata = simulated(50_000, 20_000, 50)
+    ours, best = timed(lambda: fitted(adata, 50, n_runs=1)), {"the recipe": recipes(adata, 50, ["arpack"])}
+    yield from on_planted("one run, 50,000 × 20,000 sparse, k = 50", adata, ours, best)
+
+    adata = simulated(10_000, 1000, 10)
+    adata.X = adata.X.toarray().astype(np.float64)
+    in_r = {"R's fastICA": [peers.r_fastica(adata.X, 10, method) for method in "CR"]}
+    ours = timed(lambda: omica.fastica(adata.X, 10).S)
+    yield from on_planted("one run, 10,000 × 1,000 dense, k = 10", adata, ours, in_r)
+
+
+def one_step():
+    n, k, steps = 100_000, 50, 20
+    z = np.random.default_rng(0).standard_normal((n, k), np.float32)
+    square, w = np.ones((3000, 3000), np.float32), np.eye(k)
+    rate = 2 * 3000**3 / timed(lambda: square @ square, 10)[0]
+    model = FastICA(whiten=False, max_iter=steps, tol=0, w_init=w.astype(np.float32))
+    theirs = timed(lambda: model.fit(z))[0] / steps
+    with start_workers(None) as workers:
+        data = make_pass(z, BuiltinContrast("logcosh"), z.dtype, workers)
+
+        def step():
+            means = data(w)
+            return symmetric_orthogonalize(means.weighted - means.slope[:, None] * w)
+
+        ours = timed(step, 500)[0]
+    shares = (
+        f"{4 * n * k * k / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s" for seconds in (ours, theirs)
+    )
+    yield Race("one step, 100,000 × 50, float32", "scikit-learn", ours, theirs, *shares)
+
+
+def many_runs():
+    from robustica import RobustICA
+
+    cells, ecoli = real("kang_ifnb"), real("precise_ecoli")
+    ours, (theirs, (models, _)) = timed(lambda: fitted(cells, 30))[0], timed(lambda: recipe(cells, 30, 10), 3)
+    converged = cells.uns["ica"]["n_runs_converged"], sum(model.n_iter_ < model.max_iter for model in models)
+    yield Race(
+        "10 runs, kang_ifnb, k = 30", "the recipe", ours, theirs, *(f"{n} converged" for n in converged)
+    )
+
+    def found(signatures):
+        return f"{(matched(ecoli.varm['M_published'], signatures) > 0.8).sum()} iModulons"
+
+    genes = np.ascontiguousarray((ecoli.X - ecoli.X.mean(axis=0)).T, np.float32)
+    ours = timed(lambda: fitted(ecoli, 100, independent="var"))[0]
+    theirs, (_, signatures) = timed(
+        lambda: recipe(ad.AnnData(genes), 100, 10, svd_solver="covariance_eigh"), 3
+    )
+    yield Race(
+        "10 runs, precise_ecoli, k = 100",
+        "the recipe",
+        ours,
+        theirs,
+        found(ecoli.varm["ICs"]),
+        found(signatures),
+    )
+
+    ours = timed(lambda: fitted(ecoli, 200, independent="var", n_runs=20), 3)[0]
+    robust = RobustICA(200, robust_runs=20, n_jobs=cpu_count(), random_state=0, verbose=False)
+    for peer, result in {
+        "robustica": timed(lambda: robust.fit_transform(genes)[0], 1),
+        "stabilized-ica": peers.stabilized_ica(genes.T, 200, 20, cpu_count()),
+    }.items():
+        if result is not None:
+            yield Race(
+                "20 runs, precise_ecoli, k = 200",
+                peer,
+                ours,
+                result[0],
+                found(ecoli.varm["ICs"]),
+                found(result[1]),
+            )
+
+
+def gradient_norm(sources):
+    """Picard-O's measure: the largest entry of the skew part of the relative gradient."""
+    y = np.asarray(sources, float)
+    moments = np.tanh(y).T @ y / len(y)
+    moments *= np.sign((1 - np.tanh(y) ** 2).mean(axis=0) - np.diag(moments))[:, None]
+    return np.abs(moments - moments.T).max() / 2
+
+
+def against_picard(name, k, seeds=range(5)):
+    from picard import picard
+
+    z = PCA(k, whiten=True, random_state=0).fit_transform(real(name).X.toarray())
+    ours, fits = timed(lambda: [omica.fastica(z, k, tol=1e-8, random_state=seed).S for seed in seeds], 3)
+    goals = list(map(gradient_norm, fits))
+
+    def attempt(dtype, warm_up):
+        values = np.ascontiguousarray(z.T, dtype)
+        run = functools.partial(picard, values, ortho=True, whiten=False, max_iter=5000, fastica_it=warm_up)
+        seconds, found = timed(lambda: [run(tol=goals[seed], random_state=seed)[2].T for seed in seeds], 2, 3)
+        norm = np.median(list(map(gradient_norm, found)))
+        return norm > 2 * np.median(goals), seconds, norm
+
+    _, theirs, norm = min(
+        attempt(dtype, warm_up) for dtype in (np.float32, np.float64) for warm_up in (None, 10)
+    )
+    norms = f"gradient {np.median(goals):.0e}", f"gradient {norm:.0e}"
+    return Race(
+        f"to the same gradient, {name}, k = {k}",
+        "python-picard",
+        ours / len(seeds),
+        theirs / len(seeds),
+        *norms,
+    )
+
+
+def _measure_fit(path, k):
+    adata = ad.read_h5ad(path)
+    fitted(adata[:3000].copy(), 5, n_runs=1)
+    seconds, before, peak, _ = watched(lambda: fitted(adata, k, n_runs=1))
+    return (
+        adata.X.data.nbytes + adata.X.indices.nbytes,
+        peak - before,
+        min(seconds, timed(lambda: fitted(adata, k, n_runs=1), 2)[0]),
+    )
+
+
+def growth():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for n, p in [(100_000, 2000), (1_000_000, 2000), (100_000, 20_000)]:
+            simulated(n, p, 30).write_h5ad(path := Path(folder) / "cells.h5ad")
+            size, added, seconds = in_fresh_process(_measure_fit, path, 30)
+            first = rows[0][-1] if rows else seconds
+            rows.append(
+                [
+                    f"{n:,} × {p:,}",
+                    f"{size / 1e6:,.0f} MB",
+                    f"{added / 1e6:,.0f} MB",
+                    f"{duration(seconds)} ({seconds / first:.1f}×)",
+                    seconds,
+                ]
+            )
+    return table(["Cells × genes", "Input", "Added at the peak", "Time"], [row[:-1] for row in rows])
+
+
+def start_up():
+    def seconds(setup, work, **environment):
+        code = f"import time; {setup}; t = time.perf_counter(); {work}; print(time.perf_counter() - t)"
+        output = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, check=True, env=os.environ | environment
+        )
+        return float(output.stdout)
+
+    small = "import omica; a = omica.datasets.three_processes(); omica.tl"
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (seconds(small, "omica.tl.ica(a)", NUMBA_CACHE_DIR=cache) for _ in range(4))
+    extra = {
+        work: min(seconds("import anndata", f"import omica; {work}") for _ in range(3))
+        for work in ("0", "omica.tl")
+    }
+    rows = [
+        ["`import omica`, after anndata", duration(extra["0"])],
+        ["the same, and the first use of `omica.tl`", duration(extra["omica.tl"])],
+        ["the first default fit of 1,000 × 500, compiling", duration(cold)],
+        ["the same in later processes", duration(min(warm))],
+    ]
+    return table(["Step", "Time"], rows)
+
+
+def covariates():
+    from scipy import stats
+
+    rng, adata = np.random.default_rng(0), simulated(2000, 200, 5)
+    fitted(adata, 50, n_runs=1)
+    adata = adata[np.arange(1_000_000) % 2000, :1].copy()
+    adata.obsm["X_ica"] = sources = rng.standard_normal((adata.n_obs, 50), np.float32)
+    adata.obs["level"] = pd.Categorical(codes := rng.integers(30, size=adata.n_obs))
+    ours, found = timed(lambda: omica.tl.correlate(adata, "level"), 2)
+    theirs, test = timed(
+        lambda: stats.mannwhitneyu(sources[codes == 0, 0].astype(float), sources[codes != 0, 0]), 3
+    )
+    pval = found.query("component == 'IC1' and level == '0'")["pval"].item()
+    work = "tl.correlate, 1,000,000 × 50, 30 levels"
+    yield Race(
+        work, "SciPy, one test × 1,500", ours, 1500 * theirs, f"p = {pval:.5f}", f"p = {test.pvalue:.5f}"
+    )
+
+
+def plot(races):
+    import matplotlib.pyplot as plt
+    from matplotlib.ticker import StrMethodFormatter
+
+    figure, ax = plt.subplots(figsize=(8.5, 0.3 * len(races) + 0.8), layout="constrained")
+    ratios = np.array([race.theirs / race.ours for race in races])
+    bars = ax.barh([f"{race.work} · {race.peer}" for race in races], ratios - 1, left=1, color="#0072B2")
+    ax.bar_label(bars, [f" {ratio:.1f}×" for ratio in ratios], fontsize=8)
+    ax.set(xscale="log", xlabel="times as fast as the peer", xlim=(min(1, ratios.min()), 2.5 * ratios.max()))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    ax.invert_yaxis()
+    ax.tick_params(labelsize=8)
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(DOCS / "speed.png", dpi=110)
+
+
+def main():
+    races = []
+    picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb", "pbmc3k"), (20, 50)))
+    for race in itertools.chain(large_data(), one_step(), many_runs(), picards, covariates()):
+        print(race, flush=True)
+        races.append(race)
+    rows = [
+        [
+            race.work,
+            race.peer,
+            f"{duration(race.ours)}, {race.our_quality}",
+            f"{duration(race.theirs)}, {race.their_quality}",
+            f"**{race.theirs / race.ours:.1f}×**",
+        ]
+        for race in races
+    ]
+    publish("speed.md", "races", table(["Work", "Peer", "omica", "The peer", "Ratio"], rows))
+    plot(races)
+    publish("speed.md", "growth", growth())
+    publish("speed.md", "start", start_up())
+    publish("speed.md", "machine", machine("python-picard", "robustica"))
+
+
+if __name__ == "__main__":
+    main()
