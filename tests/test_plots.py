@@ -67,7 +67,8 @@ def test_what_is_drawn_is_the_result(adata):
     ax, top = pl.top_genes(adata, 2, 5)[0], omica.get.top_genes(adata, 2, 5).set_index("gene")["weight"]
     drawn = dict(zip(labels(ax.get_yticklabels()), [bar.get_width() for bar in ax.patches], strict=True))
     assert drawn == pytest.approx(top.to_dict())
-    points = pl.scatter(adata, 2, 3, color="cluster").collections[0].get_offsets()
+    omica.tl.label_components(adata, {2: "immune"})
+    points = pl.scatter(adata, "immune", 3, color="cluster").collections[0].get_offsets()
     assert sorted(map(tuple, points)) == sorted(map(tuple, adata.obsm["X_ica"][:, 1:]))
     ax, table = pl.covariates(adata), omica.get.correlations(adata).query("covariate == 'immune'")
     row = ax.images[0].get_array()[labels(ax.get_yticklabels()).index("immune")]

@@ -78,6 +78,7 @@ if __name__ == "__main__":
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     plt.switch_backend("agg")
+    pd.set_option("display.max_colwidth", None)
     warnings.simplefilter("ignore")
     for page in options.pages:
         print(page, flush=True)

@@ -30,7 +30,8 @@ _MANY_ROWS = 10_000
 def choose_side(data: Standardized) -> tuple[Side, str]:
     n, p = data.n_obs, data.n_genes
     if n >= _FEW_OBSERVATIONS or p <= n:
-        return "obs", f"{n} observations are {'enough' if p > n else 'no fewer than the genes'}"
+        enough = "enough to show the shape of a source" if p > n else "no fewer than the genes"
+        return "obs", f"{n} observations are {enough}"
     data = data.subsample(n)
     whitening = whiten(data, 10, "var")
     if whitening.k == 0:

@@ -48,8 +48,8 @@ def card_picture(
         tested = get.correlations(adata, name, key=key)
         if (tested.loc[tested["covariate"] == covariate, "effect_type"] == "auroc").any():
             panels.append((1.3, lambda ax: pl.by_group(adata, name, covariate, key=key, ax=ax)))
-        elif obs_column(adata, covariate).dtype.kind in "iuf":
-            panels.append((1.3, lambda ax: pl.scatter(adata, covariate, name, key=key, ax=ax)))
+        elif (column := obs_column(adata, covariate)).dtype.kind in "iuf":
+            panels.append((1.3, lambda ax: pl.scatter(adata, column, name, key=key, ax=ax)))
     elif adata.n_obs <= _MOST_BARS:
         panels.append((3.8, lambda ax: pl.observations(adata, name, key=key, ax=ax)))
     if basis is not None:

@@ -23,7 +23,7 @@ def _point_size(count: int) -> float:
 @style.styled
 def scatter(
     adata: AnnData,
-    x: str | int = "IC1",
+    x: str | int | pd.Series = "IC1",
     y: str | int = "IC2",
     *,
     color: str | None = None,
@@ -37,12 +37,12 @@ def scatter(
     Parameters
     ----------
     x, y
-        Components. `x` may also be a numeric column of `obs`.
+        Components. `x` may also be a series of numbers, such as `adata.obs["age"]`.
     color
         A column of `obs`, numeric or not. Missing values are grey.
     """
-    if x in adata.obs and pd.api.types.is_numeric_dtype(covariate := style.obs_column(adata, str(x))):
-        xs, x_title = covariate.to_numpy(float, na_value=np.nan), style.text(x)
+    if isinstance(x, pd.Series):
+        xs, x_title = x.to_numpy(float, na_value=np.nan), style.text(x.name)
     else:
         xs, x_title = one_source(adata, x, key)
     (ys, y_title), column = (
