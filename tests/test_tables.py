@@ -56,13 +56,17 @@ SAVED = {
     "thousands": CLEAN.to_csv(sep="\t", float_format="{:,.2f}".format),
     "two header rows": ",ctrl,ctrl,drug,drug\n" + CLEAN.to_csv(),
     "units": CLEAN.to_csv().replace("\nNA", "\n,TPM,TPM,TPM,TPM\nNA"),
+    "commented header": CLEAN.to_csv(sep="\t", index_label="# gene"),
+    "test statistics": CLEAN.assign(stat=2.5, t=1, B=0.1, **{"adj.P.Val": 0.5}).to_csv(),
+    "shuffled row numbers": CLEAN.reset_index().set_axis([39, 2, 41, 7, 0, 5, 9, 8]).to_csv(),
+    "R's header, one note": CLEAN.assign(note=[""] * 7 + ["x"]).to_csv(index_label=False),
     "GCT 1.2": "#1.2\n8\t4\n" + CLEAN.assign(Description="na")[["Description", *SAMPLES]].to_csv(sep="\t"),
     "GCT 1.3": "#1.3\n8\t4\t1\t1\n"
     + CLEAN.assign(score=3)[["score", *SAMPLES]]
     .to_csv(sep="\t")
     .replace("\nNA", "\nage\tna\t1\t2\t3\t4\nNA"),
     "featureCounts": "# Program:featureCounts\n"
-    + CLEAN.assign(Chr="1;1", Start="5;9", End=20, Strand="+;+", Length=7)
+    + CLEAN.assign(Chr="1;1", Start=";".join("123456789"), End=";".join("123456789"), Strand="+;+", Length=7)
     .iloc[:, [4, 5, 6, 7, 8, 0, 1, 2, 3]]
     .rename(columns={name: f"/bam/{name}.bam" for name in SAMPLES})
     .to_csv(sep="\t", index_label="Geneid"),
@@ -120,6 +124,8 @@ def test_repeated_genes_and_missing_values(tmp_path):
         (CLEAN.to_csv().replace("1234.5", "#DIV/0!"), "line 3: '#DIV/0!' under 's2'"),
         (CLEAN.to_csv().rsplit(",", 2)[0], "line 9.*cut off"),
         (CLEAN.to_csv().replace(",s4", ""), "fewer names"),
+        (CLEAN.assign(note="").to_csv(index_label=False), "'s1' may head the gene names"),
+        (CLEAN.assign(note="x").to_csv(sep="\t").replace("\tx", '\t"x', 1), "line 2: a quote"),
         (CLEAN.to_csv(sep=";").replace("1234.5", "1234,5"), "different decimal marks"),
         ("gene;a;b\nX;1.234;12\nY;5;2.500\n", "decimals or thousands"),
         ("gene\ta\tb\nX\t1,234\t12\nY\t5\t2,500\n", "decimals or thousands"),
@@ -194,3 +200,28 @@ def test_real_formats(data_folder, name, options, columns):
             66,
             "censored",
         ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "donor,treated\n1,+\n2,-\n3,null\n",
+        ",donor,treated\n0,1,+\n1,2,-\n2,3,null\n",
+        "batch,donor,treated\n3,1,+\n2,2,-\n1,3,null\n",
+    ],
+)
+def test_numbers_join_only_where_the_headers_agree(tmp_path, text):
+    obs = pd.DataFrame(
+        {"leiden": list("012301230"), "batch": [1, 2, 3] * 3, "donor": np.repeat([1, 2, 3], 3)}
+    )
+    adata = ad.AnnData(obs=obs.rename(index=str))
+    omica.io.join_samples(adata, save(tmp_path, text))
+    assert list(adata.obs["treated"]) == list(np.repeat(["+", "-", "null"], 3))
+
+
+def test_numbered_samples_join_by_the_column_that_says_so(tmp_path):
+    adata, text = ad.AnnData(obs=pd.DataFrame(index=list("123"))), "order,sample,g\n1,3,c\n2,2,b\n3,1,a\n"
+    omica.io.join_samples(adata, save(tmp_path, text))
+    assert list(adata.obs["g"]) == list("abc")
+    with pytest.raises(ValueError, match="both 'order' and 'tube'"):
+        omica.io.join_samples(ad.AnnData(obs=adata.obs[[]]), save(tmp_path, text.replace("sample", "tube")))

@@ -105,7 +105,8 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
             if len(ks) == 1:
                 return n_signal, f"that many stand above the noise, with a clear gap after them{where}"
 
-    n_runs = 10 if sample.n_obs < _MANY_ROWS else 4
+    large = sample.n_obs >= _MANY_ROWS
+    n_runs = 4 if large else 10
     trial = replace(
         settings,
         algorithm="symmetric",
@@ -121,6 +122,9 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
             rungs.append(rung)
             best = best_rung(rungs)
             if rung.k >= ks[-1] and not (best is rung and best.n_reliable):
+                break
+            # With many rows, a drop after a fit that is nearly all reliable is no accident.
+            if large and best is not rung and best.n_reliable >= max(0.8 * best.k, 20):
                 break
             # Below the true number, components are blends and seldom reliable, so look well past a dip.
             if best.n_reliable and rung.k >= min(max(2 * best.k, 30), best.k + 30):

@@ -20,7 +20,6 @@ from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts
 from ..io._files import existing
-from ..tl._input import layer_of
 
 #: A matrix is streamed if it would take more than this share of the free memory.
 _MEMORY_SHARE = 0.15
@@ -61,7 +60,12 @@ class _Refusal(ValueError):
 
 
 def _with_layer(adata: ad.AnnData, layer: str | None) -> ad.AnnData:
-    adata.X = layer_of(adata, layer)
+    layers = [name for name in adata.layers if name is not None]
+    if adata.X is None if layer is None else layer not in layers:
+        way_out = f"Pass --layer with one of {layers}." if layers else "It has no layers at all."
+        raise ValueError(f"The input has no {'X' if layer is None else f'layer {layer!r}'}. {way_out}")
+    if layer is not None:
+        adata.X = adata.layers[layer]
     return adata
 
 

@@ -140,6 +140,7 @@ def prepare(
         floor = ", with negative values set to 0" * bool(negative.size)
         steps.append(f"The values {reason} a linear scale, so {formula} was taken{floor}.")
     else:
+        reason = "are in the range of" if reason == "look like" else reason
         steps.append(f"The values {reason} a log scale, so they were left as they are.")
 
     if n_top_genes is None and "highly_variable" in adata.var:

@@ -67,11 +67,13 @@ def _separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip(f' "\n{_SEPARATORS}') and not line.startswith(("#", "!"))]
     lines = lines[:: len(lines) // 30 + 1]
 
-    def merit(separator: str) -> tuple[bool, int, int]:
-        rows = [row for row in _split(lines, separator) if len(row) > 1]
+    def merit(separator: str) -> tuple[bool, bool, int, int]:
+        rows = [row for line in lines for row in _split([line], separator) if len(row) > 1]
         alike = max(Counter(map(len, rows)).values(), default=0)
         n_numbers = sum(looks_numeric(cell.strip()) for row in rows for cell in row[:200])
-        return 2 * len(rows) >= len(lines), n_numbers, alike
+        # Tabs are never part of a value, whereas featureCounts lists exons between semicolons.
+        tabbed = separator == "\t" and 2 * alike > len(lines)
+        return 2 * len(rows) >= len(lines), tabbed, n_numbers * (2 * alike >= len(lines)), alike
 
     best = max(_SEPARATORS, key=merit)
     return best if merit(best)[0] else " "
@@ -88,8 +90,14 @@ def _text_grid(path: Path) -> Grid:
 
     try:
         separator = _separator(lines)
-        for _ in _split(lines, separator):
-            pass
+        reader, line = _split(lines, separator), 0
+        for cells in reader:
+            # A quoted line break is fine, but not one that swallows whole rows.
+            if reader.line_num > line + 1 and any(
+                "\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells
+            ):
+                raise ValueError(f"{path.name}, line {line + 1}: a quote is not closed. Remove it.")
+            line = reader.line_num
     except csv.Error as error:
         raise ValueError(f"{path.name} is not a table ({error}). Look for an unclosed quote.") from None
     return Grid(path.name, rows, len(lines), separator)

@@ -12,14 +12,31 @@ _PREFIX = r"(gene|entrez|entrezgene|ncbi|ncbigene|ensembl|hgnc|probe|probeset|tr
 _IDENTIFIER = re.compile(rf"{_PREFIX}+s?(ids?|names?|symbols?)?|ids?|idref|name|symbol|sample(id|name)?")
 #: Columns that describe genes, although they may hold numbers.
 _ANNOTATION = re.compile(
-    rf"{_PREFIX}?(chr|chrom|chromosome|seqnames|start|end|stop|strand|width|(effective|exon)?length|gc"
-    r"|description|(bio)?type|version)(name|position|content|bp|kb)?"
-    r"|total|sum|mean|average|basemean|aveexpr|logcpm|log2?(fc|foldchange)|lfcse|p(adj|val|value)|fdr"
+    rf"{_PREFIX}?(chr|chrom|chromosome|seqnames|start|end|stop|strand|width|(effective|exon)?length"
+    r"|description|(bio)?type|version)(name|position|bp|kb)?|.*gccontent|mz|retentiontime"
+    r"|total|sum|mean|average|basemean|aveexpr|logcpm|log2?(fc|foldchange)|lfcse|(adj)?[pq](adj|val|value)|fdr"
 )
+#: Names that a sample or a gene could have too, with the annotations that give them away.
+_COMPANIONS = {
+    "stat|t|b|f|lr": re.compile("(adj)?p(adj|val|value)"),
+    "gc": re.compile(".*length"),
+    "rt": re.compile("mz"),
+}
 
 
 def _matches(pattern: re.Pattern, name: str) -> bool:
     return bool(pattern.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+
+
+def _describes_genes(name: str, header: Row) -> bool:
+    return (
+        _matches(_ANNOTATION, name)
+        or _matches(_IDENTIFIER, name)
+        or any(
+            re.fullmatch(short, name.lower()) and any(_matches(companion, other) for other in header.cells)
+            for short, companion in _COMPANIONS.items()
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,8 @@ class Layout:
 def is_remark(row: Row) -> bool:
     """GEO's metadata, or a comment. A header may start with '#' too, but it is wide."""
     first = row.cells[0]
-    return first.startswith("!") or (first.startswith("#") and (row.width < 3 or first.startswith("# ")))
+    prose = first.startswith("# ") and not _matches(_IDENTIFIER, first)
+    return first.startswith("!") or (first.startswith("#") and (row.width < 3 or prose))
 
 
 def _holds_numbers(rows: list[Row], column: int) -> bool:
@@ -62,7 +80,11 @@ def _header(grid: Grid, rows: list[Row], width: int, numeric: list[int]) -> tupl
     if end < len(wide):
         # Samples may be numbered.
         corner = wide[end].cell(start)
-        if not leading and (not corner or _matches(_IDENTIFIER, corner) or len(wide[end].cells) < width):
+        labels, below = ([row.cell(at) for at in numeric] for row in (wide[end], wide[-1]))
+        numbering = len(set(labels)) == len(labels) > 2 and all(map(str.isdigit, labels))
+        unlike_values = numbering and not any(map(str.isdigit, below))
+        headed = not corner or _matches(_IDENTIFIER, corner) or len(wide[end].cells) < width
+        if not leading and (headed or unlike_values):
             return wide[end], [wide[end]]
     if not leading:
         raise grid.error(
@@ -83,10 +105,17 @@ def _name_column(grid: Grid, header: Row, body: list[Row], filled: list[int], nu
     )
     if first in text or _matches(_IDENTIFIER, header.cell(first)):
         return first
+    headed = [
+        at for at in named if _matches(_IDENTIFIER, header.cell(at)) and all(row.cell(at) for row in body)
+    ]
+    if headed:
+        return headed[0]
     if text and (header.cell(first) or counts_rows):
         return text[0]
     if not header.cell(first) or (all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)):
         return first
+    if first != filled[0]:
+        return filled[0]
     raise grid.error("no column holds gene names. Put them in the first column, headed 'gene'.", header)
 
 
@@ -107,6 +136,20 @@ def find_layout(grid: Grid, gct_sizes: list[int]) -> Layout:
     filled = [at for at in range(width) if any(row.cell(at) for row in body)]
     if not filled:
         raise grid.error("there are no values below the header.", header)
+    one_longer = all(len(row.cells) == len(header.cells) + 1 for row in body)
+    if one_longer and header.width == width and any(row.width > width for row in body):
+        width += 1
+    elif (
+        one_longer
+        and header.width == width
+        and header.cells[0]
+        and not _matches(_IDENTIFIER, header.cells[0])
+    ):
+        raise grid.error(
+            f"each row ends in an empty field that the header lacks, so {header.cells[0]!r} may head the "
+            "gene names or the first sample. Make sure that the header starts with 'gene'.",
+            header,
+        )
     if header.width == width - 1 and header.cell(filled[0]):
         if _matches(_IDENTIFIER, header.cell(filled[0])) and filled[0] + 1 in numeric:
             raise grid.error("the header has fewer names than the table has columns. Add one.", header)
@@ -119,7 +162,7 @@ def find_layout(grid: Grid, gct_sizes: list[int]) -> Layout:
         at
         for at in sorted({*named, *numeric} - {names})
         if (at in numeric or all(is_missing(row.cell(at)) for row in body))
-        and not (_matches(_ANNOTATION, header.cell(at)) or _matches(_IDENTIFIER, header.cell(at)))
+        and not _describes_genes(header.cell(at), header)
         and (header.cell(at) or at > names)
     ]
     if gct_sizes:
@@ -128,5 +171,5 @@ def find_layout(grid: Grid, gct_sizes: list[int]) -> Layout:
         raise grid.error("every column looks like an annotation, and none like a sample.", header)
     if unnamed := [at + 1 for at in values if not header.cell(at)]:
         raise grid.error(f"column {unnamed[0]} has values but no name. Name it, or delete it.", header)
-    annotations = [at for at in named if at not in values]
+    annotations = sorted({*named, *(at for at in filled if at < names)} - {*values})
     return Layout(header, descriptions, leading[-1].line, names, values, annotations, body)

@@ -51,7 +51,9 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
         return "," if separator == ";" else "."
     # Every mark has three digits after it. Whole numbers among them suggest groups of thousands.
     mark = "," if "," in marked[0] else "."
-    if set(numbers) <= {*marked, "0"} or (mark == "." and separator in (",", "")):
+    # Of many thousands, a tenth would end in 0. Rounded decimals are written without it.
+    rounded = len(marked) >= 100 and not any(cell.endswith("0") for cell in marked)
+    if rounded or set(numbers) <= {*marked, "0"} or (mark == "." and separator in (",", "")):
         return mark
     raise ValueError(
         f"in {marked[0]!r}, {mark!r} may mark decimals or thousands. Name the decimal mark with decimal= "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,6 +16,7 @@ from .._names import some
 from .._slots import obs_table
 from ._files import existing
 from ._grid import Grid, Row, read_grid, usual_width
+from ._keys import Key, find_keys
 from ._numbers import decimal_mark, is_missing, looks_numeric, parse_number
 
 
@@ -48,7 +49,10 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
         )
     if text and len(set(known) - set(text)) > max(4 * len(set(text)), 10):
         warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {some(set(text))}.")
-    levels = pd.Index(sorted(set(known), key=_natural), dtype=object)
+    # Among words, "-" and "null" are groups: no treatment, or a knock-out.
+    levels = pd.Index(
+        sorted({*known, *({"-", "–", "null", "Null"} & set(cells))}, key=_natural), dtype=object
+    )
     if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
         warn(f"{grid.name}: {name!r} has groups that differ only in case: {some(alike)}. They stay apart.")
     return pd.Categorical.from_codes(levels.get_indexer(pd.Index(cells, dtype=object)), levels)
@@ -56,24 +60,6 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
 
 def _natural(text: str) -> list:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", text))]
-
-
-def _loose(name: str) -> str:
-    name = re.sub(r"(.*[/\\])?(.+)\.(bam|sam|cram)$", r"\2", name)
-    return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]+", ".", name.casefold()).strip("."))
-
-
-def _positions(names: Iterable[str], keys: Sequence[str]) -> np.ndarray:
-    """Each name's row among the keys, or −1."""
-    ours, theirs = pd.Index(list(names), dtype=object), pd.Index(keys, dtype=object)
-    found = np.full(len(ours), -1)
-    for spell in (str, _loose):
-        left, right = np.flatnonzero(found < 0), np.flatnonzero(~theirs.isin(theirs[found[found >= 0]]))
-        wanted, offered = ours[left].map(spell), theirs[right].map(spell)
-        single = ~offered.duplicated(keep="first" if spell is str else False) & (offered != "")
-        at = np.r_[right[single], -1][offered[single].get_indexer(wanted)]
-        found[left] = np.where(wanted.duplicated(keep=False) & (spell is _loose), -1, at)
-    return found
 
 
 class SampleSheet:
@@ -88,11 +74,7 @@ class SampleSheet:
         header = next(
             (row for row in rows if sum(map(bool, row.cells)) >= width - 1 and row.width > 1), rows[0]
         )
-        if (
-            header.width < width
-            and rows[0].width == 1 == width - 1 == len(rows[0].cells)
-            and self._is_short(rows)
-        ):
+        if len(rows[0].cells) == 1 == width - 1 and self._is_short(rows):
             header = rows[0]
         body = [row for row in rows if row.line > header.line and row.cells != header.cells]
         if header.width == width - 1:
@@ -114,44 +96,46 @@ class SampleSheet:
 
     @staticmethod
     def _is_short(rows: list[Row]) -> bool:
-        """With one covariate, R's short header looks like a title. But a real header's words do not recur."""
-        later = [row.cell(1) for row in rows[2:]]
-        return rows[1].line == rows[0].line + 1 and (
-            rows[1].cell(1) in later or looks_numeric(rows[1].cell(1))
-        )
+        """With one covariate, R's short header looks like a title. But the next row is like the others."""
+        first, later = rows[1], rows[2:]
+        stems = [re.sub(r"\d+", "0", row.cell(0)) for row in rows[1:]]
+        recurs = stems[0] in stems[1:] or any(row.cell(1) == first.cell(1) for row in later)
+        return first.line == rows[0].line + 1 and (recurs or looks_numeric(first.cell(1)))
 
-    def _best_key(self, names: pd.Index) -> tuple[int, np.ndarray]:
-        found = [_positions(names, column) for column in self.columns]
-        key = max(range(len(found)), key=lambda at: ((found[at] >= 0).sum(), bool(self.header.cell(at))))
-        return key, found[key]
+    def _keys(self, sources: dict[str | None, pd.Index]) -> list[Key]:
+        keys = find_keys(sources, self.header.cells[: len(self.columns)], self.columns)
+        return sorted(keys, key=lambda key: key.rank, reverse=True)
 
     def count_matches(self, names: pd.Index) -> float:
         """Weighted by their share of the names, since numbered genes match numbers in a sheet by chance."""
-        return float((self._best_key(names)[1] >= 0).sum() ** 2 / len(names))
+        return max(
+            ((key.rows >= 0).sum() ** 2 / len(names) for key in self._keys({None: names})[:1]), default=0
+        )
 
-    def join(self, adata: AnnData) -> None:
-        labels = {None: adata.obs_names.astype(str)} | {
-            name: pd.Index(column.astype(object).map(str))
-            for name, column in obs_table(adata).items()
-            if column.dtype.kind not in "fb" and column.nunique() <= 10 * len(self.columns[0])
-        }
-        best = None
-        for source, per_obs in labels.items():
-            codes, names = per_obs.factorize()
-            key, found = self._best_key(names)
-            # Sample names come before a column, and a column must match the sheet's key one to one.
-            usable = source is None or len(set(self.columns[key])) == len(self.columns[key])
-            if usable and (found >= 0).any() and (best is None or (found >= 0).sum() > best[0]):
-                best = (found >= 0).sum(), key, codes, names, found
-                if source is None:
-                    break
-        if best is None:
+    def _best_key(self, adata: AnnData) -> Key:
+        keys = self._keys(
+            {None: adata.obs_names.astype(str)}
+            | {
+                name: pd.Index(column.astype(object).map(str))
+                for name, column in obs_table(adata).items()
+                if column.dtype.kind not in "fb" and column.nunique() <= 10 * len(self.columns[0])
+            }
+        )
+        if not keys:
             raise self.grid.error(
                 f"no column names the samples. The data has {some(adata.obs_names, 3)}; the sheet starts "
-                f"with {some(self.columns[0], 3)}. Use the same names in both."
+                f"with {some(self.columns[0], 3)}. Use the same names in both, and the same header as in obs."
             )
-        _, key, codes, names, found = best
-        self._add(adata, key, found[codes])
+        for other in keys[1:]:
+            if other.rank == keys[0].rank and (other.per_observation != keys[0].per_observation).any():
+                both = " and ".join(repr(self.names[key.column]) for key in (keys[0], other))
+                raise self.grid.error(f"both {both} could name the samples. Head the right one 'sample'.")
+        return keys[0]
+
+    def join(self, adata: AnnData) -> None:
+        best = self._best_key(adata)
+        key, names, found = best.column, best.names, best.rows
+        self._add(adata, key, best.per_observation)
         keys = pd.Index(self.columns[key], dtype=object)
         if len(absent := names[found < 0]):
             warn(
@@ -159,7 +143,8 @@ class SampleSheet:
             )
         if len(surplus := keys[~keys.isin(keys[found[found >= 0]]) & (keys != "")]):
             warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {some(surplus)}.")
-        logger.info("joined %d samples by the column %r", (found >= 0).sum(), self.names[key])
+        where = "" if best.source is None else f", to obs[{best.source!r}]"
+        logger.info("joined %d samples by the column %r%s", (found >= 0).sum(), self.names[key], where)
 
     def _add(self, adata: AnnData, key: int, position: np.ndarray) -> None:
         keys, used = pd.Index(self.columns[key], dtype=object), np.unique(position[position >= 0])

@@ -15,6 +15,7 @@ from .._log import logger, warn
 from .._names import some
 from ._files import existing
 from ._grid import Grid, Row, read_grid
+from ._keys import alignment_stem
 from ._layout import Layout, find_layout, is_remark
 from ._numbers import decimal_mark, looks_numeric, parse_number
 from ._sample_sheet import SampleSheet, typed_column
@@ -120,7 +121,9 @@ def _read_values(grid: Grid, layout: Layout, decimal: str | None) -> tuple[np.nd
     names, *annotations = zip(*texts, strict=True)
     frame = pd.DataFrame(index=pd.Index(names, dtype=object))
     for at, column in zip(layout.annotations, annotations, strict=True):
-        frame[_free_name(frame, header.cell(at))] = pd.Categorical([cell or None for cell in column])
+        frame[_free_name(frame, header.cell(at) or "row_name")] = pd.Categorical(
+            [cell or None for cell in column]
+        )
     if layout.annotations:
         logger.info("taken as annotations, not values: %s", some(frame.columns, 10))
     return values[: len(texts)], frame, len(texts) + len(skipped)
@@ -152,9 +155,10 @@ def _free_name(frame: pd.DataFrame, name: str) -> str:
 
 def _describe_columns(grid: Grid, layout: Layout) -> pd.DataFrame:
     names = [layout.header.cell(at) for at in layout.values]
-    # featureCounts names each sample by the path of its alignment.
-    stems = [re.sub(r"(.*[/\\])?(.+)\.(bam|sam|cram)$", r"\2", name) for name in names]
-    frame = pd.DataFrame(index=pd.Index(stems if len(set(stems)) == len(set(names)) else names, dtype=object))
+    # STAR gives every alignment the same name, in a folder per sample.
+    folders = [re.sub(r"(.*/)?(.+)/.+\.bam$", r"\2", name) for name in names]
+    spellings = (list(map(alignment_stem, names)), folders, names)
+    frame = pd.DataFrame(index=pd.Index(max(spellings, key=lambda found: len(set(found))), dtype=object))
     described = {
         row.cell(layout.names) or f"line_{row.line}": [row.cell(at) for at in layout.values]
         for row in layout.descriptions
