@@ -232,7 +232,7 @@ def start_up():
         )
         return float(output.stdout)
 
-    small = "import omica; a = omica.datasets.three_processes(); omica.tl"
+    small = "import omica; a = omica.datasets.three_processes()"
     with tempfile.TemporaryDirectory() as cache:
         cold, *warm = (seconds(small, "omica.tl.ica(a)", NUMBA_CACHE_DIR=cache) for _ in range(4))
     extra = {
@@ -242,7 +242,7 @@ def start_up():
     rows = [
         ["`import omica`, after anndata", duration(extra["0"])],
         ["the same, and the first use of `omica.tl`", duration(extra["omica.tl"])],
-        ["the first default fit of 1,000 × 500, compiling", duration(cold)],
+        ["the first default fit of 1,000 × 500, with that first use and compiling", duration(cold)],
         ["the same in later processes", duration(min(warm))],
     ]
     return table(["Step", "Time"], rows)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from .._kernels.orthogonal import symmetric_orthogonalize
 from .._workers import Workers
@@ -48,7 +48,9 @@ def _agreement(members: np.ndarray) -> np.ndarray:
 
 def _align(target: np.ndarray, w: np.ndarray) -> np.ndarray:
     similarity = target @ w.T
-    rows, partners = linear_sum_assignment(np.abs(similarity), maximize=True)
+    rows, partners = np.arange(len(w)), np.abs(similarity).argmax(axis=1)
+    if len(set(partners)) < len(w):
+        partners = scipy.optimize.linear_sum_assignment(np.abs(similarity), maximize=True)[1]
     return w[partners] * np.where(similarity[rows, partners] < 0, -1, 1)[:, None]
 
 

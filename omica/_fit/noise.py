@@ -8,7 +8,8 @@ eigenvalue of the genes' correlation matrix.
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse, special
+import scipy
+from scipy import sparse
 
 from .._kernels.shuffle import draw_rows, shuffle_columns
 from .._matrix import as_matrix, gene_columns
@@ -114,7 +115,7 @@ def has_small_module(data: Standardized, signatures: np.ndarray, known: np.ndarr
     freedom = n - n_known - 3
     if p < _MODULE_GENES or freedom < 3 or signatures.shape[1] == 0:
         return np.zeros(signatures.shape[1], bool)
-    t = special.stdtrit(freedom, 0.01 / p**2)
+    t = scipy.special.stdtrit(freedom, 0.01 / p**2)
     chance = np.sqrt(t**2 / (t**2 + freedom))
     top = np.argpartition(-np.abs(signatures), _MODULE_GENES - 1, axis=0)[:_MODULE_GENES].T
     columns = gene_columns(data.rows(n), top.ravel())

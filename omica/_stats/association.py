@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
 
 #: SciPy's rule: the exact Mann-Whitney test if a group is this small. Its cost limits the total.
 _EXACT_GROUP, _EXACT_TOTAL = 8, 3000
@@ -30,7 +30,7 @@ class Covariate:
 
     @functools.cached_property
     def ranks(self) -> np.ndarray:
-        return stats.rankdata(self.known)
+        return scipy.stats.rankdata(self.known)
 
 
 class Association(NamedTuple):
@@ -58,7 +58,7 @@ def _exact_tail(n_small: int, n_large: int) -> np.ndarray:
         for start in range(i):
             counts[start::i] = counts[start::i].cumsum()
         counts[n_large + i :] -= counts[: max(len(counts) - n_large - i, 0)].copy()
-    return counts.cumsum() / special.binom(n_small + n_large, n_small)
+    return counts.cumsum() / scipy.special.binom(n_small + n_large, n_small)
 
 
 class Source:
@@ -93,7 +93,7 @@ class Source:
         r = pearson = _correlation(self.values[covariate.present], covariate.known)
         if method == "spearman":
             r = _correlation(self.ranks(covariate.present)[0], covariate.ranks)
-        pval = special.betainc(max(len(covariate.known) - 2, 1) / 2, 0.5, (1 - r) * (1 + r))
+        pval = scipy.special.betainc(max(len(covariate.known) - 2, 1) / 2, 0.5, (1 - r) * (1 + r))
         return Association(np.array([r]), np.array([pval]), pearson**2)
 
     def _against_groups(self, covariate: Covariate, n_levels: int) -> Association:
@@ -103,7 +103,7 @@ class Source:
         pairs, u = sizes * (n - sizes), np.bincount(codes, ranks, n_levels) - sizes * (sizes + 1) / 2
         with np.errstate(all="ignore"):
             spread = np.sqrt(pairs / 12 * (n + 1 - ties / max(n * (n - 1), 1)))
-            pval = 2 * special.ndtr(-(np.abs(u - pairs / 2) - 0.5) / spread)
+            pval = 2 * scipy.special.ndtr(-(np.abs(u - pairs / 2) - 0.5) / spread)
             values = values - values.sum() / max(n, 1)
             explained = (np.bincount(codes, values, n_levels) ** 2 / np.maximum(sizes, 1)).sum() / (
                 values @ values
@@ -119,5 +119,5 @@ class Source:
 def adjusted(pvals: np.ndarray) -> np.ndarray:
     """Benjamini-Hochberg over the p-values that exist."""
     out, tested = np.full(len(pvals), np.nan), ~np.isnan(pvals)
-    out[tested] = stats.false_discovery_control(pvals[tested])
+    out[tested] = scipy.stats.false_discovery_control(pvals[tested])
     return out

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+import scipy
 from anndata import AnnData
-from scipy import optimize, sparse
+from scipy import sparse
 
 from .._checks import positive_integer
 
@@ -47,7 +48,7 @@ def sparse_counts(
     activity[:, :-1] = rng.gamma(0.4, 1 / 0.4, (n_obs, n_sources))
 
     rates = activity[:300] @ profiles
-    depth = optimize.brentq(lambda depth: -np.expm1(-depth * rates).mean() - density, 0, 1e3 * n_vars)
+    depth = scipy.optimize.brentq(lambda depth: -np.expm1(-depth * rates).mean() - density, 0, 1e3 * n_vars)
     cumulative = np.cumsum(profiles, axis=1) / profiles.sum(axis=1, keepdims=True)
     blocks = []
     for start in range(0, n_obs, 5000):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from anndata import AnnData
 
 from .._checks import one_of
@@ -24,9 +25,7 @@ def _standing_out(genes: GeneWeights, component: int, method: str, threshold: fl
     size = np.abs(genes.z(component))
     if method == "z":
         return size >= threshold
-    from scipy import stats
-
-    return stats.false_discovery_control(2 * stats.norm.sf(size)) <= threshold
+    return scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(size)) <= threshold
 
 
 def modules(

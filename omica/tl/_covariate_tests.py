@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from .._stats.association import Covariate, Source
 from .._workers import Workers
@@ -107,7 +107,7 @@ class Samples:
             n, pval = effects.count(axis=0).max(axis=0), np.full(scores.shape[1:], np.nan)
             for level in np.flatnonzero(n > 1):
                 usable = scores[~np.isnan(scores[:, :, level]).all(axis=1), :, level]
-                pval[:, level] = stats.wilcoxon(usable).pvalue
+                pval[:, level] = scipy.stats.wilcoxon(usable).pvalue
             mean_effect, mean_explained = (
                 values.mean(axis=0).filled(np.nan) for values in (effects, explained)
             )

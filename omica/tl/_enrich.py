@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import scipy
 from anndata import AnnData
-from scipy import sparse, stats
+from scipy import sparse
 
 from .._checks import positive_integer
 from .._slots import DEFAULT_KEY, Result
@@ -149,7 +150,7 @@ def enrich(
     frame["fold_enrichment"] = frame["overlap"] * len(names) / (frame["module_size"] * frame["set_size"])
     # Most tests share their three counts with others.
     counts, inverse = np.unique(frame[["overlap", "set_size", "module_size"]], axis=0, return_inverse=True)
-    frame["pval"] = stats.hypergeom.sf(counts[:, 0] - 1, len(names), counts[:, 1], counts[:, 2])[
+    frame["pval"] = scipy.stats.hypergeom.sf(counts[:, 0] - 1, len(names), counts[:, 1], counts[:, 2])[
         inverse.ravel()
     ]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
