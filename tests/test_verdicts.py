@@ -85,6 +85,15 @@ def test_nothing_in_shuffled_cells_is_reliable(real, scale):
         assert verdicts(fit(shuffled, k, scale=scale))["reliable"] == 0
 
 
+def test_rare_genes_that_meet_by_chance_are_not_reliable(real):
+    adata = real("kang_ifnb")
+    values = dense(adata[:, adata.var["highly_variable"]].X)
+    for seed in range(10, 40):
+        genes = (values, values[:, ::8], values[:200])[seed // 10 - 1]
+        shuffled = sparse.csr_array(np.random.default_rng(seed).permuted(genes, axis=0))
+        assert verdicts(fit(shuffled, 2, scale=True))["reliable"] == 0
+
+
 def test_one_sample_300_times_too_large():
     rng = np.random.default_rng(0)
     sources = rng.laplace(size=(800, 5))

@@ -22,6 +22,8 @@ _MARGIN = 3.5
 #: Shuffling cannot raise the edge this many times, so stronger components need no shuffle.
 _BEYOND_SHUFFLING = 4.0
 _MODULE_GENES = 5
+#: Genes that are mostly zero meet by chance, so their agreement must rest on about this many observations.
+_RARE_SUPPORT = 10
 
 
 def _edge(n: int, p: int, margin: float = 0.0) -> float:
@@ -119,14 +121,17 @@ def has_small_module(data: Standardized, signatures: np.ndarray, known: np.ndarr
     chance = np.sqrt(t**2 / (t**2 + freedom))
     top = np.argpartition(-np.abs(signatures), _MODULE_GENES - 1, axis=0)[:_MODULE_GENES].T
     columns = gene_columns(data.rows(n), top.ravel())
+    rare = ((columns == np.median(columns, axis=0)).mean(axis=0) > 0.5).reshape(top.shape)
     basis = np.linalg.qr(np.c_[np.ones(n), known])[0]
     columns -= basis @ (basis.T @ columns)
     found = []
-    for genes in columns.T.reshape(len(top), _MODULE_GENES, n):
+    for genes, is_rare in zip(columns.T.reshape(*top.shape, n), rare, strict=True):
         products = genes[:, None] * genes[None]
         extreme = np.abs(products).argmax(axis=2)
         shared = products.sum(axis=2) - np.take_along_axis(products, extreme[..., None], 2)[..., 0]
         own = (genes**2).sum(axis=1)[:, None] - np.take_along_axis(genes, extreme, 1) ** 2
         agree = (shared**2 > chance**2 * own * own.T) & ~np.eye(_MODULE_GENES, dtype=bool)
+        supported = products.sum(axis=2) ** 2 > _RARE_SUPPORT * (products**2).sum(axis=2)
+        agree &= supported | ~(is_rare | is_rare[:, None])
         found.append((agree @ agree & agree).any())
     return np.array(found)

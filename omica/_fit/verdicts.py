@@ -17,6 +17,7 @@ from .whitening import Whitening
 STABLE = 0.85
 #: The strength from which a lone Gaussian source stands clearly above the noise.
 _CLEARLY = 2.0
+_SPIKE_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -102,13 +103,14 @@ def judge(consensus: Consensus, whitening: Whitening, noise: NoiseModel, contras
         gaussian[lone] = False
     components, strength = Components(whitening, w), noise.strength_of(w)
 
-    weak = strength <= 1
-    if weak.any():
-        known = whitening.scores[sample_rows(data.n_obs, SAMPLE_ROWS)][:, noise.strength[: len(w)] > 1]
-        weak[weak] = ~has_small_module(data, components.signatures[:, weak], known)
     sources = independent
     if whitening.side == "var":
         sources = shape_of(whitening.scores, measure, data.workers, components.score_weights)
+    # Rare genes that meet in a few cells by chance make spikes, whose strength varies much between shuffles.
+    weak = strength <= 1 + np.clip((sources.kurtosis - 5) / 200, 0, _SPIKE_MARGIN)
+    if weak.any():
+        known = whitening.scores[sample_rows(data.n_obs, SAMPLE_ROWS)][:, noise.strength[: len(w)] > 1]
+        weak[weak] = ~has_small_module(data, components.signatures[:, weak], known)
     outlier = (sources.largest_share > 0.5) | _carried_by_one_gene(components, noise)
     tested = len(consensus.members) > 1
     verdict = np.select(
