@@ -55,10 +55,10 @@ def storable_key(key: Any) -> str:
     return key
 
 
-def check_anndata(adata: Any, name: str = "adata") -> None:
+def check_anndata(adata: Any) -> None:
     if not isinstance(adata, AnnData):
         raise ValueError(
-            f"{name} is a {type(adata).__name__}, not an AnnData. "
+            f"adata is a {type(adata).__name__}, not an AnnData. "
             "Wrap it with anndata.AnnData(X), or use omica.fastica on arrays."
         )
     # anndata's `read_lazy` leaves even the small tables on disk.

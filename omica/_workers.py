@@ -80,6 +80,10 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
 
 
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
 def slices(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into near-equal pieces of at most `size`."""
     count = max(1, -(-length // max(size, 1)))

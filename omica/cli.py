@@ -142,7 +142,7 @@ def _execute(options: argparse.Namespace) -> None:
             name: getattr(options, name) for name in ("layer", "stream", "sheet", "decimal", "transpose")
         }
         adata, name = load(options.input, options.samples, **reading), options.input.resolve().name
-    print(run.summary(run.analyse(adata, name, sets, options), sets, options))
+    print(run.analyse(adata, name, sets, options))
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

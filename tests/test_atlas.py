@@ -92,8 +92,8 @@ def test_the_routes_for_large_data(monkeypatch, storage, route, change):
     values[0] *= 1e5 if change == "outlier" else 1
     values, k = values.astype(np.float32), 4 + (change == "outlier")
     exact = fit(values, k, n_runs=1)
-    monkeypatch.setattr(whitening, "_SMALL", 0)
-    monkeypatch.setattr(blocked, "_SMALL", 0)
+    monkeypatch.setattr(whitening, "SMALL", 0)
+    monkeypatch.setattr(blocked, "SMALL", 0)
     monkeypatch.setattr(blocked, "GRAM_GENES", 10 if route == "too many genes" else 200)
     found = fit(blocks(values, (-1, 80) if route == "columns" else (4000, -1), STORAGE[storage]), k, n_runs=1)
     assert recovery(exact.obsm["X_ica"], found.obsm["X_ica"]).min() > 0.9999

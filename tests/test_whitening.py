@@ -50,7 +50,7 @@ def test_the_float32_route_for_large_data_agrees_with_float64(monkeypatch, stora
     values = values * {"tiny": 1e-12, "huge": 1e12}.get(change, 1) + 1e4 * (change == "offset")
     values, k = values.astype(np.float32), 4 + (change == "outlier")
     exact = fit(values, k, n_runs=1)
-    monkeypatch.setattr(whitening, "_SMALL", 0)
+    monkeypatch.setattr(whitening, "SMALL", 0)
     found = fit(STORAGE[storage](values), k, n_runs=1)
     assert recovery(exact.obsm["X_ica"], found.obsm["X_ica"]).min() > 0.9999
 

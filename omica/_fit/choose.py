@@ -10,8 +10,8 @@ import numpy as np
 from .noise import NoiseModel
 from .scan import LADDER, Rung, best_rung, scan
 from .settings import Settings
-from .standardize import INTERNAL_SEED, Standardized
-from .whitening import Side, Whitening, max_rank, whiten
+from .standardize import INTERNAL_SEED, NESTED_ROWS, Standardized
+from .whitening import GENES_ALIKE, Side, Whitening, max_rank, whiten
 
 _FEW_OBSERVATIONS = 500
 #: Mean excess kurtosis of the loadings from which they count as heavy-tailed. Gaussian ones have 0.
@@ -22,7 +22,8 @@ _GAP, _WIDE_GAP = 1.3, 2.0
 _PLAIN_SIGNAL = 1.15
 _MOST = {"obs": 100, "var": 300}
 _FIRST_LOOK = 48
-_CHOOSING_ROWS = 20_000
+#: No more than are nested, or data on disk would be read again for the smaller samples.
+_CHOOSING_ROWS = NESTED_ROWS
 #: From here on, runs are dear and agree well, so fewer of them judge each number of components.
 _MANY_ROWS = 10_000
 
@@ -59,9 +60,7 @@ def survey(data: Standardized, side: Side) -> tuple[Whitening, NoiseModel, int]:
     for k in (_FIRST_LOOK, _MOST[side] + 1):
         whitening = whiten(data, k, side, rough=True)
         if whitening.k == 0:
-            raise ValueError(
-                "The genes do not differ from each other. Pass independent='obs', or more genes."
-            )
+            raise ValueError(GENES_ALIKE)
         noise = NoiseModel(data, whitening)
         n_signal = int(np.flatnonzero(np.r_[True, noise.strength > 1])[-1])
         if whitening.k < k or n_signal < k - 4:

@@ -8,7 +8,6 @@ import numpy as np
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
-_BLOCK = 32
 _MAX_STEPS = 500
 
 

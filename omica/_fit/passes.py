@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import fused
 from .._kernels.fused import GROUP, ROWS, STRIP, TILE
 from .._kernels.simd import aligned_zeros
-from .._workers import Workers, slices
+from .._workers import Workers, round_up, slices
 from .contrasts import BuiltinContrast, Contrast, CustomContrast, gaussian_mean
 
 #: Multiply-adds in one task: enough to make handing it to a thread worthwhile.
@@ -48,7 +48,7 @@ class FusedPass(Pass):
         super().__init__(z, contrast, dtype)
         self.contrast, self.workers = contrast, workers
         self.tiles = aligned_zeros((-(-self.n // TILE), self.k, TILE), dtype)
-        self._padded_n = -(-self.n // STRIP) * STRIP
+        self._padded_n = round_up(self.n, STRIP)
         self._padding_slope = (self._padded_n - self.n) * contrast.slope_at_zero
         whole = self.n // TILE
         source = z[: whole * TILE].reshape(whole, TILE, self.k).transpose(0, 2, 1)
@@ -56,7 +56,7 @@ class FusedPass(Pass):
         self.tiles[whole:, :, : self.n - whole * TILE] = z[whole * TILE :].T
 
     def _means(self, kernel: object, w: np.ndarray, columns: int, scratch_rows: int) -> np.ndarray:
-        padded = np.zeros((-(-len(w) // ROWS) * ROWS, self.k), self.tiles.dtype)
+        padded = np.zeros((round_up(len(w), ROWS), self.k), self.tiles.dtype)
         padded[: len(w)] = w
 
         def of_tiles(part: slice) -> np.ndarray:
@@ -75,7 +75,7 @@ class FusedPass(Pass):
         return Means(means[:, : self.k], means[:, -2] - self.gaussian_level, slope)
 
     def curvature(self, w: np.ndarray) -> np.ndarray:
-        rows = -(-len(w) // ROWS) * ROWS
+        rows = round_up(len(w), ROWS)
         return self._means(fused.curvature_sums, w, rows + 2, 2 * GROUP + rows)[:, : len(w)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._matrix import Matrix
 from .._workers import slices
-from .standardize import rounding_error
+from .standardize import gene_spread
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,7 @@ def regress_genes(
             "the fit. Use all observations, or keep only the fitted genes."
         )
     moments, covariation = matrix.covariation(sources)
-    with np.errstate(invalid="ignore"):
-        std = np.sqrt(moments.variance)
-        estimated = np.isfinite(std) & (std > rounding_error(matrix.dtype) * np.abs(moments.mean))
+    std, estimated = gene_spread(moments, matrix.dtype)
     divisor = np.where(estimated & scale, std, 1.0)
     weights = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T / divisor[:, None]
     if centred_on is not None:

@@ -16,7 +16,7 @@ from .._workers import Workers
 INTERNAL_SEED = 20_000_613
 #: The rows that the noise model and the verdicts look at.
 SAMPLE_ROWS = 3000
-_NESTED_ROWS = 20_000
+NESTED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class Standardized:
 
 
 def sample_rows(n: int, size: int) -> np.ndarray:
-    """Sorted random row numbers. Up to `_NESTED_ROWS`, a smaller sample is part of every larger one."""
-    drawn = np.random.default_rng(INTERNAL_SEED).choice(n, min(n, max(size, _NESTED_ROWS)), replace=False)
+    """Sorted random row numbers. Up to `NESTED_ROWS`, a smaller sample is part of every larger one."""
+    drawn = np.random.default_rng(INTERNAL_SEED).choice(n, min(n, max(size, NESTED_ROWS)), replace=False)
     return np.sort(drawn[:size])
 
 
@@ -120,13 +120,19 @@ def standardize(
     if n < 2 or p < 1:
         raise ValueError(f"ICA needs at least 2 observations and 1 gene, but the matrix is {n} × {p}.")
     moments = finite_moments(matrix, gene_names)
-    spread = np.sqrt(moments.variance)
-    varies = spread > rounding_error(matrix.dtype) * np.abs(moments.mean)
+    spread, varies = gene_spread(moments, matrix.dtype)
     if not varies.any():
         raise ValueError(
             "All observations are alike, so there are no components to find. Check the matrix and the genes."
         )
     return Standardized(matrix, moments, np.where(varies & scale, spread, 1.0), varies, workers)
+
+
+def gene_spread(moments: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's standard deviation, and whether it is finite and more than rounding."""
+    with np.errstate(invalid="ignore"):
+        spread = np.sqrt(moments.variance)
+        return spread, np.isfinite(spread) & (spread > rounding_error(dtype) * np.abs(moments.mean))
 
 
 def rounding_error(dtype: np.dtype) -> float:

@@ -9,14 +9,14 @@ import numpy as np
 
 from .._kernels.simd import PANEL
 from .._log import progress
+from .._matrix.base import SMALL
 from .._workers import slices
 from .eigen import all_eigenpairs, top_eigenpairs
 from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
 
 Side = Literal["obs", "var"]
 
-#: Up to this many entries, passes are cheap: they run in float64 and to a tight tolerance.
-_SMALL = 2e7
+GENES_ALIKE = "The genes do not differ from each other. Pass independent='obs', or more genes."
 _TIGHT_TOL, _GRAM_TOL, _LOOSE_TOL = 1e-6, 1e-4, 1e-2
 #: Float32 products are trusted for eigenvalues down to this share of the matrix's largest square.
 _FLOAT32_RANGE = 1e-4
@@ -138,7 +138,7 @@ def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Wh
     k = min(k, max_rank(data, side))
     if k < 1:
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
-    small = np.prod(data.matrix.shape, dtype=float) <= _SMALL
+    small = np.prod(data.matrix.shape, dtype=float) <= SMALL
     tol = _TIGHT_TOL if small and not rough else _LOOSE_TOL
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
         guess = None if small else _pilot_axes(data, k, side, dtype)
@@ -184,7 +184,7 @@ def whiten_exactly(data: Standardized, k: int, side: Side, name: str = "n_comps"
             return whitening
         limit = whitening.k
     if limit == 0:
-        raise ValueError("The genes do not differ from each other. Pass independent='obs', or more genes.")
+        raise ValueError(GENES_ALIKE)
     raise ValueError(
         f"{name}={k} is more than the data can give: centred, the {n} × {p} matrix has rank {limit}. "
         f"The largest possible {name} is {limit}."

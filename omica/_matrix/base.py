@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+#: Up to this many entries, passes are cheap: they run in float64 and to a tight tolerance.
+SMALL = 2e7
+
 
 @dataclass(frozen=True)
 class Moments:

@@ -15,13 +15,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .base import Block, Matrix, Moments, float_dtype
+from .base import SMALL, Block, Matrix, Moments, float_dtype
 from .memory import join
 
 #: The most genes for which the Gram matrix is kept: 200 MB.
 GRAM_GENES = 5000
-#: Up to this many entries, float64 costs little.
-_SMALL = 2e7
 
 
 class Tile(NamedTuple):
@@ -139,7 +137,7 @@ class BlockedMatrix(Matrix):
     def expect(self, rows: np.ndarray, *, whitening: bool) -> None:
         self._sample_index, (n, p) = rows, self.shape
         if whitening and len(self._bands) == 1 and p <= GRAM_GENES:
-            exact = n * p <= _SMALL or self.dtype.kind != "f"
+            exact = n * p <= SMALL or self.dtype.kind != "f"
             self._gram_dtype = np.dtype(np.float64) if exact else float_dtype(self.dtype)
 
     @property

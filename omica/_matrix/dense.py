@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels import dense as kernels
 from .._kernels.moments import dense_sums
 from .._kernels.simd import PANEL, aligned_zeros
-from .._workers import Workers, slices
+from .._workers import Workers, round_up, slices
 from .base import Block, Moments, exact_float_dtype
 
 _TILE_VALUES = 2**18
@@ -19,10 +19,6 @@ _TILES_PER_TASK = 16
 #: On fewer entries, the kernel would not earn its compile time.
 _KERNEL_FROM = 4e6
 _KERNEL_ROWS = 4 * kernels.BLOCK
-
-
-def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 class DenseMatrix(Block):
@@ -47,7 +43,7 @@ class DenseMatrix(Block):
         plain = self.dtype == v.dtype and self.array.flags.c_contiguous
         if not plain or self.array.size < _KERNEL_FROM or v.shape[1] > 2 * PANEL:
             return None
-        panel = aligned_zeros((_round_up(len(v), kernels.BLOCK), _round_up(v.shape[1], PANEL)), v.dtype)
+        panel = aligned_zeros((round_up(len(v), kernels.BLOCK), round_up(v.shape[1], PANEL)), v.dtype)
         panel[: len(v), : v.shape[1]] = v
         return panel
 
@@ -55,7 +51,7 @@ class DenseMatrix(Block):
         self, task: slice, mean: np.ndarray, panel: np.ndarray, *, with_gram: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         rows, (p, width) = self.array[task], panel.shape
-        shapes = (_KERNEL_ROWS, p), (_round_up(len(rows), _KERNEL_ROWS), width), (p * with_gram, width)
+        shapes = (_KERNEL_ROWS, p), (round_up(len(rows), _KERNEL_ROWS), width), (p * with_gram, width)
         tile, scores, gram = (aligned_zeros(shape, panel.dtype) for shape in shapes)
         kernels.products(rows, mean.astype(panel.dtype), panel, tile, scores, gram)
         return scores[: len(rows)], gram

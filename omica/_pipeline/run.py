@@ -16,7 +16,7 @@ from ..get._select import gene_names
 from ..io._files import existing, staged
 from ..io._signatures import write_frame
 from ..io._table import ORIGINAL_NAME
-from ..tl._covariates import Unusable, read_covariates
+from ..tl._covariates import Unusable, forced_kinds, read_covariates
 from ..tl._enrich import as_gene_sets, check_names_match
 from .prepare import prepare
 
@@ -65,7 +65,7 @@ def _symbol_column(adata: ad.AnnData, sets: dict[str, list[str]]) -> str | None:
 
 
 def _check_covariates(adata: ad.AnnData, options: Namespace, symbols: str | None) -> None:
-    forced = dict.fromkeys(options.categorical, "categorical") | dict.fromkeys(options.numeric, "numeric")
+    forced = forced_kinds(options.categorical, options.numeric)
     keys = [*(options.covariates or []), *forced, *filter(None, [options.sample_key])]
     read = read_covariates(adata, keys, forced, None, symbols)
     for item in read[: len(options.covariates or [])]:
@@ -73,8 +73,8 @@ def _check_covariates(adata: ad.AnnData, options: Namespace, symbols: str | None
             raise ValueError(f"{item}. Leave it out of --covariates.")
 
 
-def analyse(adata: ad.AnnData, name: str, sets: dict[str, list[str]], options: Namespace) -> ad.AnnData:
-    """Fit, relate, and write every output or none."""
+def analyse(adata: ad.AnnData, name: str, sets: dict[str, list[str]], options: Namespace) -> str:
+    """Fit, relate, and write every output or none. Returns a summary for the terminal."""
     symbols = options.gene_symbols or _symbol_column(adata, sets)
     gene_names(adata, symbols)
     if sets:
@@ -107,7 +107,7 @@ def analyse(adata: ad.AnnData, name: str, sets: dict[str, list[str]], options: N
         )
         with ad.settings.override(allow_write_nullable_strings=True):
             adata.write_h5ad(scratch / "result.h5ad")
-    return adata
+    return _summary(adata, symbols, options.output)
 
 
 def _relate(adata: ad.AnnData, sets: dict[str, list[str]], symbols: str | None, options: Namespace) -> None:
@@ -147,12 +147,10 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None) -> None:
     io.write_signatures(adata, folder / "supplement.xlsx", gene_symbols=symbols)
 
 
-def summary(adata: ad.AnnData, sets: dict[str, list[str]], options: Namespace) -> str:
-    """A line per component, for the terminal."""
-    symbols = options.gene_symbols or _symbol_column(adata, sets)
+def _summary(adata: ad.AnnData, symbols: str | None, folder: Path) -> str:
     top, lines = get.top_genes(adata, n_genes=8, gene_symbols=symbols), []
     top["shown"] = top["gene"].where(top["weight"] > 0, "-" + top["gene"])
     for name, row in get.components(adata).iterrows():
         genes = " ".join(top.loc[top["component"] == name, "shown"])
         lines.append(f"{name:<6}{row['verdict']:<9}{row['variance_ratio']:>6.1%}  {genes}")
-    return "\n".join([*lines, f"Open {options.output / 'report.html'}"])
+    return "\n".join([*lines, f"Open {folder / 'report.html'}"])

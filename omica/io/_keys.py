@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,13 +22,12 @@ def _loose(name: str) -> str:
     return re.sub(r"^x?0*(?=\d)", "", spelled)
 
 
-def _positions(names: Iterable[str], keys: Sequence[str]) -> np.ndarray:
+def _positions(names: pd.Index, loose_names: pd.Index, keys: Sequence[str]) -> np.ndarray:
     """Each name's row among the keys, or −1."""
-    ours, theirs = pd.Index(list(names), dtype=object), pd.Index(keys, dtype=object)
-    found = np.full(len(ours), -1)
-    for spell in (str, _loose):
+    theirs, found = pd.Index(keys, dtype=object), np.full(len(names), -1)
+    for spell, ours in ((str, names), (_loose, loose_names)):
         left, right = np.flatnonzero(found < 0), np.flatnonzero(~theirs.isin(theirs[found[found >= 0]]))
-        wanted, offered = ours[left].map(spell), theirs[right].map(spell)
+        wanted, offered = ours[left], theirs[right].map(spell)
         single = ~offered.duplicated(keep="first" if spell is str else False) & (offered != "")
         at = np.r_[right[single], -1][offered[single].get_indexer(wanted)]
         found[left] = np.where(wanted.duplicated(keep=False) & (spell is _loose), -1, at)
@@ -58,10 +57,11 @@ def find_keys(
     """Each source and column that share names. Numbers match by chance, so their headers must agree."""
     for source, labels in sources.items():
         codes, names = labels.factorize()
+        spellings = [pd.Index(list(map(spell, names)), dtype=object) for spell in (str, _loose)]
         for at, (title, cells) in enumerate(zip(map(_loose, header), columns, strict=True)):
             if source is not None and len(set(cells)) < len(cells):
                 continue
-            rows = _positions(names, cells)
+            rows = _positions(spellings[0], spellings[1], cells)
             matched = int((rows[codes] >= 0).sum())
             numbered = all(cells[row].isdigit() for row in rows[rows >= 0])
             same_title = source is not None and title == _loose(str(source))

@@ -16,7 +16,7 @@ from .._stats.association import Covariate, adjusted
 from .._workers import start_workers
 from ..get._select import Selection, select, with_components
 from ._covariate_tests import Samples, test_observations
-from ._covariates import Unusable, as_list, grouping, read_covariates
+from ._covariates import Unusable, as_list, forced_kinds, grouping, read_covariates
 from ._input import Default, fitted_layer
 
 
@@ -67,7 +67,7 @@ def correlate(
     chosen, method = select(result, components), one_of("method", method, ("pearson", "spearman"))
     if sample_key is not None and sample_key not in adata.obs:
         raise KeyError(f"sample_key={sample_key!r} is not a column of obs. It has {list(adata.obs.columns)}.")
-    forced = dict.fromkeys(as_list(categorical), "categorical") | dict.fromkeys(as_list(numeric), "numeric")
+    forced = forced_kinds(categorical, numeric)
     names = [name for name in adata.obs.columns if name != sample_key] if keys is None else as_list(keys)
     read = read_covariates(adata, names, forced, fitted_layer(result, adata, layer), gene_symbols)
     samples = None if sample_key is None else Samples(grouping(sample_key, obs_table(adata)[sample_key]))

@@ -84,6 +84,12 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys([] if names is None else names))
 
 
+def forced_kinds(
+    categorical: str | Iterable[str] | None, numeric: str | Iterable[str] | None
+) -> dict[str, str]:
+    return dict.fromkeys(as_list(categorical), "categorical") | dict.fromkeys(as_list(numeric), "numeric")
+
+
 def read_covariates(
     adata: AnnData,
     keys: list[str],
