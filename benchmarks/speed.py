@@ -31,9 +31,9 @@ from joblib import cpu_count
 from sklearn.decomposition import PCA, FastICA
 
 import omica
-from omica._fit.contrasts import BuiltinContrast
-from omica._fit.passes import make_pass
 from omica._kernels.orthogonal import symmetric_orthogonalize
+from omica._solve.contrasts import BuiltinContrast
+from omica._solve.passes import make_pass
 from omica._workers import start_workers
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ._fit.model import fit_once
-from ._fit.settings import resolve_settings
-from ._fit.standardize import standardize
+from ._fit import fit_once
 from ._log import warn_not_converged
 from ._matrix import as_matrix, float_dtype
+from ._prepare.standardize import standardize
+from ._solve.settings import resolve_settings
 from ._workers import start_workers
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ._fit.model import fit_once
-from ._fit.settings import resolve_settings
-from ._fit.standardize import finite_moments, standardize
+from ._fit import fit_once
 from ._log import warn_not_converged
 from ._matrix import as_matrix
+from ._prepare.standardize import finite_moments, standardize
+from ._solve.settings import resolve_settings
 from ._workers import Workers, start_workers
 
 

@@ -26,7 +26,7 @@ def summarize_verdicts(verdicts: Iterable[str]) -> str:
     return f"{counts.total()} component{'s' * (counts.total() != 1)}: {', '.join(parts)}"
 
 
-def some(names: Iterable[object], most: int = 5) -> str:
+def listed(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message."""
     every = list(names)
     rest = f" and {len(every) - most} more" if len(every) > most else ""

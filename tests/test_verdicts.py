@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 
 import omica
-from omica._fit import choose
+from omica._judge import choose
 
 
 def verdicts(adata):

@@ -44,7 +44,7 @@ class Matrix(ABC):
     dtype: np.dtype
     in_memory = True
 
-    def expect(self, rows: np.ndarray, *, whitening: bool) -> None:  # noqa: B027
+    def plan_first_pass(self, rows: np.ndarray, *, whitening: bool) -> None:  # noqa: B027
         """Say what will be asked after the moments, so that slow storage can answer it in the same pass."""
 
     @property

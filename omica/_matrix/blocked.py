@@ -31,7 +31,7 @@ class Tile(NamedTuple):
 
 
 @dataclass
-class _Survey:
+class _FirstPass:
     """What the first pass learns of some tiles, one below the other."""
 
     moments: Moments
@@ -40,9 +40,9 @@ class _Survey:
     #: For each tile: its number of rows, its mean, and the origin of its cross products.
     centres: list[tuple[int, np.ndarray, np.ndarray]]
 
-    def __add__(self, other: _Survey) -> _Survey:
+    def __add__(self, other: _FirstPass) -> _FirstPass:
         cross = None if self.cross is None else self.cross + other.cross
-        return _Survey(
+        return _FirstPass(
             self.moments + other.moments, self.sampled + other.sampled, cross, self.centres + other.centres
         )
 
@@ -56,14 +56,14 @@ class _Survey:
         return gram
 
 
-def _survey(block: Block, rows: np.ndarray, gram_dtype: np.dtype | None) -> _Survey:
+def _first_pass(block: Block, rows: np.ndarray, gram_dtype: np.dtype | None) -> _FirstPass:
     moments = block.moments()
     if gram_dtype is None:
-        return _Survey(moments, [block.rows(rows)], None, [])
+        return _FirstPass(moments, [block.rows(rows)], None, [])
     squares = moments.squares[moments.squares > 0]
     in_range = ((squares > 1e-25) & (squares < 1e35)).all()
     origin, cross = block.cross_products(moments.mean, gram_dtype if in_range else np.dtype(np.float64))
-    return _Survey(moments, [block.rows(rows)], cross, [(moments.n, moments.mean, origin)])
+    return _FirstPass(moments, [block.rows(rows)], cross, [(moments.n, moments.mean, origin)])
 
 
 @dataclass
@@ -134,7 +134,7 @@ class BlockedMatrix(Matrix):
         means, squares = zip(*((part.mean, part.squares) for part in parts), strict=True)
         return Moments(self.shape[0], np.concatenate(means), np.concatenate(squares))
 
-    def expect(self, rows: np.ndarray, *, whitening: bool) -> None:
+    def plan_first_pass(self, rows: np.ndarray, *, whitening: bool) -> None:
         self._sample_index, (n, p) = rows, self.shape
         if whitening and len(self._bands) == 1 and p <= GRAM_GENES:
             exact = n * p <= SMALL or self.dtype.kind != "f"
@@ -144,16 +144,16 @@ class BlockedMatrix(Matrix):
     def has_gram(self) -> bool:
         return self._gram is not None
 
-    def _read_survey(self) -> Moments:
+    def _read_first_pass(self) -> Moments:
         found = self._per_gene(
-            _survey, lambda tile: (_within(self._sample_index, tile.rows), self._gram_dtype)
+            _first_pass, lambda tile: (_within(self._sample_index, tile.rows), self._gram_dtype)
         )
         self._sample = join([[join([[part] for part in band.sampled]) for band in found]])
         self._gram = None if self._gram_dtype is None else found[0].gram()
         return self._joined([band.moments for band in found])
 
     def moments(self) -> Moments:
-        self._moments = self._moments or self._read_survey()
+        self._moments = self._moments or self._read_first_pass()
         return self._moments
 
     def count_nonfinite(self) -> np.ndarray:
@@ -186,7 +186,7 @@ class BlockedMatrix(Matrix):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         if self._gram_dtype is not None and v.dtype.itemsize > self._gram_dtype.itemsize:
             self._gram_dtype = v.dtype
-            self._read_survey()
+            self._read_first_pass()
         if self._gram is not None:
             shift = self.moments().mean - mean
             return self._gram @ v + self.shape[0] * np.outer(shift, shift @ v)

@@ -9,9 +9,9 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from .._fit.standardize import finite_moments, sample_rows
 from .._matrix import Matrix, as_matrix, map_values
-from .._names import some
+from .._names import listed
+from .._prepare.standardize import finite_moments, sample_rows
 from .._workers import Workers
 from ..tl._input import gene_mask
 
@@ -67,7 +67,7 @@ def _without_empty(adata: AnnData, workers: Workers, steps: list[str]) -> tuple[
     depth = as_matrix(adata.X, workers).product(np.zeros(adata.n_vars), np.ones((adata.n_vars, 1)))[:, 0]
     if (empty := depth <= 0).any():
         steps.append(
-            f"Left out {empty.sum():,} observations without counts: {some(adata.obs_names[empty], 3)}."
+            f"Left out {empty.sum():,} observations without counts: {listed(adata.obs_names[empty], 3)}."
         )
         adata = adata[~empty].copy()
     return adata, depth[~empty]
@@ -112,7 +112,7 @@ def prepare(
             "Put all samples in one table."
         )
     matrix, looked_at = as_matrix(adata.X, workers), sample_rows(adata.n_obs, 2_000_000 // adata.n_vars + 50)
-    matrix.expect(looked_at, whitening=False)
+    matrix.plan_first_pass(looked_at, whitening=False)
     adata, rows = _without_missing(adata, matrix, drop_missing, steps), matrix.rows(looked_at)
     values = (rows.data if sparse.issparse(rows) else rows.ravel()).astype(np.float64)
     values = values[(values != 0) & np.isfinite(values)]

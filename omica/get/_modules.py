@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from .._checks import one_of
 from .._slots import DEFAULT_KEY, Result
-from .._stats.outstanding import beyond_normality
+from .._stats.gene_scores import beyond_normality
 from ._select import Selection, select
 from ._top_genes import GeneWeights, ranked
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._checks import one_of, positive_integer
 from .._slots import DEFAULT_KEY, Result
-from .._stats.outstanding import robust_z
+from .._stats.gene_scores import robust_z
 from ._select import Selection, gene_names, select, with_components
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._log import logger, warn
-from .._names import some
+from .._names import listed
 from .._slots import obs_table
 from ._files import existing
 from ._grid import Grid, Row, read_grid, usual_width
@@ -48,13 +48,13 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
             else numbers
         )
     if text and len(set(known) - set(text)) > max(4 * len(set(text)), 10):
-        warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {some(set(text))}.")
+        warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {listed(set(text))}.")
     # Among words, "-" and "null" are groups: no treatment, or a knock-out.
     levels = pd.Index(
         sorted({*known, *({"-", "–", "null", "Null"} & set(cells))}, key=_natural), dtype=object
     )
     if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
-        warn(f"{grid.name}: {name!r} has groups that differ only in case: {some(alike)}. They stay apart.")
+        warn(f"{grid.name}: {name!r} has groups that differ only in case: {listed(alike)}. They stay apart.")
     return pd.Categorical.from_codes(levels.get_indexer(pd.Index(cells, dtype=object)), levels)
 
 
@@ -123,8 +123,8 @@ class SampleSheet:
         )
         if not keys:
             raise self.grid.error(
-                f"no column names the samples. The data has {some(adata.obs_names, 3)}; the sheet starts "
-                f"with {some(self.columns[0], 3)}. Use the same names in both, and the same header as in obs."
+                f"no column names the samples. The data has {listed(adata.obs_names, 3)}; the sheet starts "
+                f"with {listed(self.columns[0], 3)}. Use the same names in both, with the header of obs."
             )
         for other in keys[1:]:
             if other.rank == keys[0].rank and (other.per_observation != keys[0].per_observation).any():
@@ -139,17 +139,17 @@ class SampleSheet:
         keys = pd.Index(self.columns[key], dtype=object)
         if len(absent := names[found < 0]):
             warn(
-                f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: {some(absent)}."
+                f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: {listed(absent)}."
             )
         if len(surplus := keys[~keys.isin(keys[found[found >= 0]]) & (keys != "")]):
-            warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {some(surplus)}.")
+            warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {listed(surplus)}.")
         where = "" if best.source is None else f", to obs[{best.source!r}]"
         logger.info("joined %d samples by the column %r%s", (found >= 0).sum(), self.names[key], where)
 
     def _add(self, adata: AnnData, key: int, position: np.ndarray) -> None:
         keys, used = pd.Index(self.columns[key], dtype=object), np.unique(position[position >= 0])
         if len(twice := keys[keys.duplicated()].intersection(keys[used])):
-            raise self.grid.error(f"{some(twice)} has several rows that differ. Keep one row per sample.")
+            raise self.grid.error(f"{listed(twice)} has several rows that differ. Keep one row per sample.")
         obs, added = obs_table(adata), {}
         for at, (name, cells) in enumerate(zip(self.names, self.columns, strict=True)):
             if at == key or not self.header.cell(at):

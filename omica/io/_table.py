@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from .._checks import one_of
 from .._log import logger, warn
-from .._names import some
+from .._names import listed
 from ._files import existing
 from ._grid import Grid, Row, read_grid
 from ._keys import alignment_stem
@@ -75,7 +75,7 @@ def read_table(
             logger.info("the sample sheet names the rows of %s, so they are the samples", grid.name)
     obs, var, values = (rows, columns, values) if transpose else (columns, rows, values.T)
     if not obs.index.is_unique:
-        repeated = some(obs.index[obs.index.duplicated()].unique())
+        repeated = listed(obs.index[obs.index.duplicated()].unique())
         raise grid.error(f"sample names are repeated: {repeated}. Give each sample its own name.")
     adata = AnnData(np.ascontiguousarray(values), obs=obs, var=_unique_genes(var))
     if sample_sheet is not None:
@@ -117,7 +117,7 @@ def _read_values(grid: Grid, layout: Layout, decimal: str | None) -> tuple[np.nd
     if last and not name and np.allclose(values[last], values[:last].sum(axis=0), rtol=1e-3):
         skipped.append(texts.pop()[0])
     if skipped:
-        logger.info("left out rows that are totals or have no values: %s", some(skipped))
+        logger.info("left out rows that are totals or have no values: %s", listed(skipped))
     names, *annotations = zip(*texts, strict=True)
     frame = pd.DataFrame(index=pd.Index(names, dtype=object))
     for at, column in zip(layout.annotations, annotations, strict=True):
@@ -125,7 +125,7 @@ def _read_values(grid: Grid, layout: Layout, decimal: str | None) -> tuple[np.nd
             [cell or None for cell in column]
         )
     if layout.annotations:
-        logger.info("taken as annotations, not values: %s", some(frame.columns, 10))
+        logger.info("taken as annotations, not values: %s", listed(frame.columns, 10))
     return values[: len(texts)], frame, len(texts) + len(skipped)
 
 
@@ -182,9 +182,11 @@ def _unique_genes(var: pd.DataFrame) -> pd.DataFrame:
     from anndata.utils import make_index_unique
 
     if dates := [name for name in var.index if _DATE.fullmatch(name)]:
-        warn(f"A spreadsheet has turned gene names into dates: {some(dates)}. Restore them from the source.")
+        warn(
+            f"A spreadsheet has turned gene names into dates: {listed(dates)}. Restore them from the source."
+        )
     if var.index.is_unique:
         return var
     repeated = var.index[var.index.duplicated()].unique()
-    logger.info("repeated gene names are all kept, with a suffix: %s", some(repeated))
+    logger.info("repeated gene names are all kept, with a suffix: %s", listed(repeated))
     return var.assign(**{ORIGINAL_NAME: pd.Categorical(var.index)}).set_axis(make_index_unique(var.index))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import get
-from .._fit.verdicts import STABLE
+from .._judge.verdicts import STABLE
 from .._slots import DEFAULT_KEY, SCAN_KEY, Result
 from ..get._select import Selection
 from . import _style as style

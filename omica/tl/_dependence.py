@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
-from .._fit.dependence import mutual_information
 from .._slots import DEFAULT_KEY, Result
+from .._stats.dependence import mutual_information
 from ..get._select import Selection, select
 
 

@@ -11,13 +11,13 @@ from anndata import AnnData
 
 from .. import __version__, _slots
 from .._checks import one_of
-from .._fit.model import Fit, check_fit_memory, fit
-from .._fit.regression import regress_genes
-from .._fit.settings import Settings, resolve_settings
-from .._fit.standardize import Standardized
+from .._fit import Fit, check_fit_memory, fit
 from .._log import logger, warn_not_converged
 from .._matrix import as_matrix
 from .._names import component_names, summarize_verdicts
+from .._prepare.standardize import Standardized
+from .._solve.settings import Settings, resolve_settings
+from .._whiten.regression import regress_genes
 from .._workers import start_workers
 from ._input import Default, gene_mask, layer_of, standardized_input
 

@@ -10,10 +10,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import issparse
 
-from .._fit.choose import choosing_rows
-from .._fit.standardize import SAMPLE_ROWS, Standardized, sample_rows, standardize
+from .._judge.choose import choosing_rows
 from .._log import warn
 from .._matrix import Matrix
+from .._prepare.standardize import SAMPLE_ROWS, Standardized, sample_rows, standardize
 from .._slots import Result
 from .._workers import Workers
 
@@ -83,7 +83,7 @@ def standardized_input(
 ) -> tuple[Standardized, str]:
     """The matrix to fit, and what kind of values it holds. The flags say what will be done with it."""
     n, p = matrix.shape
-    matrix.expect(sample_rows(n, choosing_rows(p) if choosing else SAMPLE_ROWS), whitening=whitening)
+    matrix.plan_first_pass(sample_rows(n, choosing_rows(p) if choosing else SAMPLE_ROWS), whitening=whitening)
     data = standardize(matrix, workers, scale=bool(scale), gene_names=list(gene_names))
     kind = describe_values(data.rows(50))
     if kind == "counts":

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._fit.components import standard_scores
 from .._slots import DEFAULT_KEY, Result
+from .._whiten.components import standard_scores
 from ..get._select import paired_gene_names, with_components
 
 _FEWEST_GENES = 10

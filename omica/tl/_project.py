@@ -8,9 +8,9 @@ from anndata import AnnData
 
 from .. import _slots
 from .._checks import check_memory
-from .._fit.standardize import finite_moments, sample_rows
 from .._log import logger, warn
 from .._matrix import Matrix, Moments, as_matrix, float_dtype
+from .._prepare.standardize import finite_moments, sample_rows
 from .._slots import DEFAULT_KEY, Result
 from .._workers import start_workers
 from ..get._select import paired_gene_names
@@ -89,7 +89,7 @@ def project(
             f"Projecting {adata.n_obs:,} observations",
             "Project them in several parts.",
         )
-        matrix.expect(sample_rows(adata.n_obs, 50), whitening=False)
+        matrix.plan_first_pass(sample_rows(adata.n_obs, 50), whitening=False)
         moments = finite_moments(matrix, names[shared])
         if check_units:
             _check_units(fit, matrix, moments, {name: column[shared] for name, column in genes.items()})

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from anndata import AnnData
 
-from .._fit.regression import regress_genes
 from .._matrix import as_matrix, check_dense_fits, subtract_product
 from .._slots import DEFAULT_KEY, Result, check_writable, storable_key
+from .._whiten.regression import regress_genes
 from .._workers import Workers, slices, start_workers
 from ..get._select import Selection, select
 from ._input import Default, fitted_layer, layer_of

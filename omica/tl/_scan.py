@@ -13,15 +13,15 @@ from anndata import AnnData
 
 from .. import _slots
 from .._checks import one_of, positive_integer
-from .._fit.choose import candidates, choosing_sample, survey
-from .._fit.model import resolve_side
-from .._fit.noise import NoiseModel
-from .._fit.scan import LADDER, Rung, best_rung, scan, successors
-from .._fit.settings import resolve_settings
-from .._fit.whitening import whiten_exactly
+from .._fit import resolve_side
+from .._judge.choose import candidates, choosing_sample, look_at_spectrum
+from .._judge.noise import NoiseModel
+from .._judge.scan import LADDER, Trial, best_trial, scan, successors
 from .._log import logger, warn
 from .._matrix import as_matrix
 from .._names import VERDICTS, component_names
+from .._solve.settings import resolve_settings
+from .._whiten.whitening import whiten_exactly
 from .._workers import start_workers
 from ._input import Default, gene_mask, layer_of, standardized_input
 
@@ -88,20 +88,20 @@ def scan_n_comps(
         data, _ = standardized_input(matrix, names, scale, workers, choosing=True, whitening=False)
         side, sample = resolve_side(data, independent, {}), choosing_sample(data)
         if ks is None:
-            whitening, noise, n_signal = survey(sample, side)
+            whitening, noise, n_signal = look_at_spectrum(sample, side)
             ks = candidates(whitening, n_signal)
         else:
             whitening = whiten_exactly(sample, ks[-1], side)
             noise = NoiseModel(sample, whitening)
-        rungs, started = [], time.perf_counter()
+        trials, started = [], time.perf_counter()
         with closing(scan(whitening, noise, ks, settings)) as fits:
-            for rung in fits:
-                rungs.append(rung)
-                if time_limit is not None and time.perf_counter() - started > time_limit and rung.k < ks[-1]:
-                    warn(f"The scan stopped after n_comps={rung.k}. Raise time_limit to go on.")
+            for trial in fits:
+                trials.append(trial)
+                if time_limit is not None and time.perf_counter() - started > time_limit and trial.k < ks[-1]:
+                    warn(f"The scan stopped after n_comps={trial.k}. Raise time_limit to go on.")
                     break
-    components = _component_table(rungs, sample.variance.sum())
-    summary, suggested = _summary(rungs, components), best_rung(rungs)
+    components = _component_table(trials, sample.variance.sum())
+    summary, suggested = _summary(trials, components), best_trial(trials)
     logger.info("suggested n_comps=%d, with %d reliable components", suggested.k, suggested.n_reliable)
     params = {
         "independent": side,
@@ -127,14 +127,14 @@ def _numbers_to_try(n_comps: Iterable[int] | int | None) -> list[int] | None:
     return ks
 
 
-def _component_table(rungs: list[Rung], total_variance: float) -> pd.DataFrame:
+def _component_table(trials: list[Trial], total_variance: float) -> pd.DataFrame:
     frames = []
-    for rung, following in zip(rungs, [*rungs[1:], None], strict=True):
-        found, order = rung.judged, rung.judged.components.order()
+    for trial, following in zip(trials, [*trials[1:], None], strict=True):
+        found, order = trial.judged, trial.judged.components.order()
         frame = pd.DataFrame(
             {
-                "n_comps": rung.k,
-                "component": component_names(rung.k),
+                "n_comps": trial.k,
+                "component": component_names(trial.k),
                 "variance_ratio": found.components.variances[order] / total_variance,
                 "stability": found.stability[order],
                 "verdict": found.verdict[order],
@@ -143,14 +143,14 @@ def _component_table(rungs: list[Rung], total_variance: float) -> pd.DataFrame:
             }
         )
         if following is not None:
-            links = np.abs(successors(rung, following))[order][:, following.judged.components.order()]
+            links = np.abs(successors(trial, following))[order][:, following.judged.components.order()]
             frame["becomes"] = np.array(component_names(following.k))[links.argmax(axis=1)]
             frame["correlation"] = links.max(axis=1)
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 
-def _summary(rungs: list[Rung], components: pd.DataFrame) -> pd.DataFrame:
+def _summary(trials: list[Trial], components: pd.DataFrame) -> pd.DataFrame:
     summary = components.groupby("n_comps").agg(
         explained_variance=("variance_ratio", "sum"),
         mean_stability=("stability", "mean"),
@@ -162,9 +162,9 @@ def _summary(rungs: list[Rung], components: pd.DataFrame) -> pd.DataFrame:
     return (
         summary.join(counts)
         .assign(
-            n_runs_converged=[rung.n_converged for rung in rungs],
-            score=[rung.score for rung in rungs],
-            suggested=summary.index == best_rung(rungs).k,
+            n_runs_converged=[trial.n_converged for trial in trials],
+            score=[trial.score for trial in trials],
+            suggested=summary.index == best_trial(trials).k,
         )
         .reset_index()
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._solve.contrasts import Contrast, gaussian_mean
 from .._workers import Workers, slices
-from .contrasts import Contrast, gaussian_mean
 from .whitening import Whitening
 
 _CLEAR_SKEW = 0.5

@@ -32,7 +32,7 @@ class Standardized:
     whole: Standardized | None = None
     _memory: dict[Callable, float] = field(default_factory=dict)
 
-    def remembered(self, measure: Callable[[Standardized], float]) -> float:
+    def measured_once(self, measure: Callable[[Standardized], float]) -> float:
         """A measure of the whole data, computed once for it and all its subsamples."""
         data = self.whole or self
         if measure not in data._memory:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._prepare.standardize import INTERNAL_SEED, NESTED_ROWS, Standardized
+from .._solve.settings import Settings
+from .._whiten.whitening import GENES_ALIKE, Side, Whitening, max_rank, whiten
 from .noise import NoiseModel
-from .scan import LADDER, Rung, best_rung, scan
-from .settings import Settings
-from .standardize import INTERNAL_SEED, NESTED_ROWS, Standardized
-from .whitening import GENES_ALIKE, Side, Whitening, max_rank, whiten
+from .scan import LADDER, Trial, best_trial, scan
 
 _FEW_OBSERVATIONS = 500
 #: Mean excess kurtosis of the loadings from which they count as heavy-tailed. Gaussian ones have 0.
@@ -55,7 +55,7 @@ def choosing_sample(data: Standardized) -> Standardized:
     return data.subsample(choosing_rows(data.matrix.shape[1]))
 
 
-def survey(data: Standardized, side: Side) -> tuple[Whitening, NoiseModel, int]:
+def look_at_spectrum(data: Standardized, side: Side) -> tuple[Whitening, NoiseModel, int]:
     """The spectrum, far enough to see where it meets the noise, and how many components lie before that."""
     for k in (_FIRST_LOOK, _MOST[side] + 1):
         whitening = whiten(data, k, side, rough=True)
@@ -92,7 +92,7 @@ def candidates(whitening: Whitening, n_signal: int) -> list[int]:
 def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[int, str]:
     sample = choosing_sample(data)
     where = "" if sample.n_obs == data.n_obs else f" (judged on {sample.n_obs} of the observations)"
-    whitening, noise, n_signal = survey(sample, side)
+    whitening, noise, n_signal = look_at_spectrum(sample, side)
     ks = candidates(whitening, n_signal)
     # The edge of the noise is blurred, so go on past it for as long as that pays.
     beyond = [k for k in LADDER if ks[-1] < k <= min(whitening.k, _MOST[side])]
@@ -106,7 +106,7 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
 
     large = sample.n_obs >= _MANY_ROWS
     n_runs = 4 if large else 10
-    trial = replace(
+    quick = replace(
         settings,
         algorithm="symmetric",
         n_runs=n_runs,
@@ -115,21 +115,21 @@ def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[
         max_iter=500,
         seed=INTERNAL_SEED,
     )
-    rungs: list[Rung] = []
-    with closing(scan(whitening, noise, ks + beyond, trial)) as trials:
-        for rung in trials:
-            rungs.append(rung)
-            best = best_rung(rungs)
-            if rung.k >= ks[-1] and not (best is rung and best.n_reliable):
+    trials: list[Trial] = []
+    with closing(scan(whitening, noise, ks + beyond, quick)) as fits:
+        for trial in fits:
+            trials.append(trial)
+            best = best_trial(trials)
+            if trial.k >= ks[-1] and not (best is trial and best.n_reliable):
                 break
             # With many rows, a drop after a fit that is nearly all reliable is no accident.
-            if large and best is not rung and best.n_reliable >= max(0.8 * best.k, 20):
+            if large and best is not trial and best.n_reliable >= max(0.8 * best.k, 20):
                 break
             # Below the true number, components are blends and seldom reliable, so look well past a dip.
-            if best.n_reliable and rung.k >= min(max(2 * best.k, 30), best.k + 30):
+            if best.n_reliable and trial.k >= min(max(2 * best.k, 30), best.k + 30):
                 break
     if not best.n_reliable:
         k = max(min(n_signal, ks[-1]), min(2, whitening.k))
         return k, f"no number from {ks[0]} to {ks[-1]} gave a reliable component{where}"
-    tried = ", ".join(str(rung.k) for rung in rungs)
+    tried = ", ".join(str(trial.k) for trial in trials)
     return best.k, f"the best balance of reliable against other components, of {tried}{where}"

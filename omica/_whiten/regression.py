@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._matrix import Matrix
+from .._prepare.standardize import gene_spread
 from .._workers import slices
-from .standardize import gene_spread
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._log import progress
-from .consensus import find_consensus
+from .._solve.consensus import find_consensus
+from .._solve.settings import Settings
+from .._whiten.whitening import Whitening
 from .noise import NoiseModel
-from .settings import Settings
 from .verdicts import Judged, judge
-from .whitening import Whitening
 
 LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 70, 100, 130, 160, 200, 250, 300)
 #: What a component that is not reliable costs, where a reliable one gains 1. Across observations, surplus
@@ -23,7 +23,7 @@ OUTLIER_PENALTY = {"obs": 0.5, "var": 1.0}
 
 
 @dataclass(frozen=True)
-class Rung:
+class Trial:
     judged: Judged
     n_converged: int
 
@@ -44,21 +44,21 @@ class Rung:
 
 def scan(
     whitening: Whitening, noise: NoiseModel, ks: Iterable[int], settings: Settings
-) -> Generator[Rung, None, None]:
+) -> Generator[Trial, None, None]:
     ks = list(ks)
     with progress("trying numbers of components", "fits", total=len(ks)) as bar:
         for k in ks:
             part = whitening.first(k)
             consensus = find_consensus(part, settings, noise.data.workers)
-            yield Rung(judge(consensus, part, noise, settings.contrast), consensus.n_converged)
+            yield Trial(judge(consensus, part, noise, settings.contrast), consensus.n_converged)
             bar.update()
 
 
-def best_rung(rungs: list[Rung]) -> Rung:
+def best_trial(trials: list[Trial]) -> Trial:
     """Of equal scores, the most reliable components, and then the smallest k."""
-    return max(rungs, key=lambda rung: (rung.score, rung.n_reliable, -rung.k))
+    return max(trials, key=lambda trial: (trial.score, trial.n_reliable, -trial.k))
 
 
-def successors(smaller: Rung, larger: Rung) -> np.ndarray:
+def successors(smaller: Trial, larger: Trial) -> np.ndarray:
     """Correlations (k × larger k) on the independent side. The smaller space lies within the larger."""
     return smaller.judged.components.w @ larger.judged.components.w[:, : smaller.k].T

@@ -10,9 +10,9 @@ import numpy as np
 from .._kernels.simd import PANEL
 from .._log import progress
 from .._matrix.base import SMALL
+from .._prepare.standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
 from .._workers import slices
 from .eigen import all_eigenpairs, top_eigenpairs
-from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
 
 Side = Literal["obs", "var"]
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import check_memory
-from .._log import logger, progress
-from .._matrix import Matrix, float_dtype
-from .._workers import Workers
-from .choose import choose_n_comps, choose_side
-from .components import Components, Shape, shape_of, standard_scores, upward_signs
-from .consensus import Consensus, find_consensus
-from .noise import NoiseModel
-from .settings import Settings
-from .solver import Run
-from .standardize import Standardized
-from .verdicts import judge
-from .whitening import Side, Whitening, whiten, whiten_exactly
+from ._checks import check_memory
+from ._judge.choose import choose_n_comps, choose_side
+from ._judge.noise import NoiseModel
+from ._judge.verdicts import judge
+from ._log import logger, progress
+from ._matrix import Matrix, float_dtype
+from ._prepare.standardize import Standardized
+from ._solve.consensus import Consensus, find_consensus
+from ._solve.settings import Settings
+from ._solve.solver import Run
+from ._whiten.components import Components, Shape, shape_of, standard_scores, upward_signs
+from ._whiten.whitening import Side, Whitening, whiten, whiten_exactly
+from ._workers import Workers
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from scipy import sparse
 from .._kernels.shuffle import draw_rows, shuffle_columns
 from .._matrix import as_matrix, gene_columns
 from .._matrix.base import exact_float_dtype
-from .standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, standardize
-from .whitening import Whitening, largest_variance, whiten
+from .._prepare.standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, standardize
+from .._whiten.whitening import Whitening, largest_variance, whiten
 
 #: Margin above the noise edge, in units of the Tracy-Widom scale. Noise passes it about once in 1,000.
 _MARGIN = 3.5
@@ -61,7 +61,7 @@ class NoiseModel:
         self.loadings = self._loadings(whitening)[data.varies] / np.sqrt(data.variance[data.varies, None])
         self.strength = self._strength(1.0)
         if ((self.strength > 1) & (self.strength < _BEYOND_SHUFFLING)).any():
-            self.strength = self._strength(data.remembered(shuffle_inflation))
+            self.strength = self._strength(data.measured_once(shuffle_inflation))
 
     def _loadings(self, whitening: Whitening) -> np.ndarray:
         if whitening.side == "obs":

@@ -9,11 +9,11 @@ import numpy as np
 import scipy
 
 from .._kernels.orthogonal import symmetric_orthogonalize
+from .._whiten.whitening import Whitening
 from .._workers import Workers
 from .passes import make_pass
 from .settings import Settings
 from .solver import Run, solve
-from .whitening import Whitening
 
 #: Matches count by this power of their correlation, so that a run that missed a component adds little.
 _MATCH_POWER = 2

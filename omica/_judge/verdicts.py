@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .components import Components, shape_of
-from .consensus import Consensus
-from .contrasts import BuiltinContrast, Contrast, gaussian_mean
+from .._prepare.standardize import SAMPLE_ROWS, sample_rows
+from .._solve.consensus import Consensus
+from .._solve.contrasts import BuiltinContrast, Contrast, gaussian_mean
+from .._whiten.components import Components, shape_of
+from .._whiten.whitening import Whitening
 from .noise import NoiseModel, has_small_module
-from .standardize import SAMPLE_ROWS, sample_rows
-from .whitening import Whitening
 
 #: The stability from which a component counts as found again.
 STABLE = 0.85

@@ -1,1 +1,0 @@
-"""Whitening, solver, consensus and diagnostics: arrays in, dataclasses out."""
