@@ -4,11 +4,45 @@ from pathlib import Path
 
 import anndata as ad
 import matplotlib
+import numpy as np
 import pytest
+from helpers import OPENERS, STORAGE, dense
 
 import omica
+from omica._matrix import disk
 
 matplotlib.use("Agg")
+
+#: Only an array in memory keeps its Fortran order.
+STORED = [
+    f"{place}-{form}" for place in OPENERS for form in STORAGE if place == "memory" or form != "fortran"
+]
+
+
+@pytest.fixture(params=STORED)
+def stored_as(request, tmp_path_factory, monkeypatch):
+    """`stored_as(values, obs=None, var=None)` gives an AnnData. The test runs once for every storage type."""
+    place, form = request.param.split("-")
+    opened = []
+
+    def store(values, obs=None, var=None):
+        values = dense(values)
+        # Whatever its size, a matrix on disk is read in several tiles.
+        monkeypatch.setattr(disk, "TILE_VALUES", max(np.count_nonzero(values) // 8, 1))
+        slots = {name: table.copy() for name, table in (("obs", obs), ("var", var)) if table is not None}
+        opened.append(OPENERS[place](tmp_path_factory.mktemp(place), values, STORAGE[form], **slots))
+        return opened[-1]
+
+    yield store
+    for adata in opened:
+        if adata.isbacked:
+            adata.file.close()
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of small tables, all made up, that each stand for a kind of input."""
+    return Path(__file__).parent / "fixtures" / "cases"
 
 
 @pytest.fixture(scope="session")

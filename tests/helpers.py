@@ -1,7 +1,16 @@
 """Planted data, and checks that share no code with omica."""
 
+import hashlib
+from collections.abc import Mapping
+
 import anndata as ad
+import dask.array as da
+import h5py
 import numpy as np
+import pandas as pd
+import zarr
+from anndata.abc import CSCDataset, CSRDataset
+from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
@@ -70,7 +79,102 @@ def textbook_change(sources, fun="logcosh"):
     return (1 - np.abs(np.diag(left @ right))).max()
 
 
+def blocks(values, chunks, storage):
+    return da.from_array(values, chunks).map_blocks(storage, meta=storage(values[:0, :0]))
+
+
+def saved(folder, values, suffix, **slots):
+    adata, path = ad.AnnData(values, **slots), folder / f"data.{suffix}"
+    # Turning text into categories would make the stored annotations differ from those in memory.
+    getattr(adata, f"write_{suffix}")(path, convert_strings_to_categoricals=False)
+    return path
+
+
+def uneven(length, shares):
+    """Chunk sizes for an axis of any length. The first has one element, and a share of 0 gives none."""
+    first = min(length, 1)
+    cuts = np.cumsum([0, *shares]) * (length - first) // sum(shares)
+    return (first, *map(int, np.diff(cuts)))
+
+
+def _in_blocks(by_rows, by_columns):
+    def opener(_, values, form, **slots):
+        rows = uneven(values.shape[0], (0, 250, 37, 412, 0, 200)) if by_rows else -1
+        columns = uneven(values.shape[1], (59, 0, 1, 89)) if by_columns else -1
+        return ad.AnnData(blocks(values, (rows, columns), form), **slots)
+
+    return opener
+
+
+def _from_zarr(read):
+    def opener(folder, values, form, **slots):
+        stored = zarr.open_group(saved(folder, form(values), "zarr"), mode="r")["X"]
+        return ad.AnnData(read(stored), **slots)
+
+    return opener
+
+
+#: Each takes a folder for its files, dense values, a function from STORAGE, and `obs=` or `var=`.
+OPENERS = {
+    "memory": lambda _, x, form, **slots: ad.AnnData(form(x.copy()), **slots),
+    "backed": lambda folder, x, form, **slots: ad.read_h5ad(saved(folder, form(x), "h5ad", **slots), "r"),
+    "zarr": _from_zarr(lambda x: x if isinstance(x, zarr.Array) else ad.io.sparse_dataset(x)),
+    "read_lazy": lambda folder, x, form, **slots: read_lazy(saved(folder, form(x), "zarr", **slots)),
+    "read_elem_lazy": _from_zarr(read_elem_lazy),
+    "rows": _in_blocks(by_rows=True, by_columns=False),
+    "columns": _in_blocks(by_rows=False, by_columns=True),
+    "grid": _in_blocks(by_rows=True, by_columns=True),
+}
+
+
+def _lazy_identity(value):
+    """What names an array that is not in memory, or None. A backed X is a new object at every access."""
+    if isinstance(value, da.Array):
+        return value.name
+    if isinstance(value, CSRDataset | CSCDataset):
+        value = value.group
+    if isinstance(value, h5py.Dataset | h5py.Group):
+        return value.file.filename, value.name
+    if isinstance(value, zarr.Array | zarr.Group):
+        return str(value.store_path)
+    return None
+
+
+def _fingerprint(value):
+    """Plain values that are equal when the contents are. Bytes and reprs let NaN equal itself."""
+    if (identity := _lazy_identity(value)) is not None:
+        return "lazy", identity
+    if hasattr(value, "to_memory"):
+        return "lazy table", id(value), list(value.columns)
+    if isinstance(value, pd.DataFrame):
+        return _fingerprint(value.index), [(name, _fingerprint(column)) for name, column in value.items()]
+    if isinstance(value, pd.Series):
+        return _fingerprint(value.index), _fingerprint(value.array)
+    if isinstance(value, pd.Categorical):
+        return _fingerprint(value.categories), _fingerprint(value.codes), value.ordered
+    if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
+        return str(value.dtype), _fingerprint(np.asarray(value))
+    if isinstance(value, Mapping):
+        return {name: _fingerprint(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_fingerprint(entry) for entry in value]
+    if sparse.issparse(value):
+        # SciPy sorts indices in place as it works, which changes no value.
+        rows = value.tocsr(copy=True)
+        rows.sum_duplicates()
+        return value.format, value.shape, _fingerprint([rows.data, rows.indices, rows.indptr])
+    if isinstance(value, np.ma.MaskedArray):
+        return _fingerprint([value.data, np.ma.getmaskarray(value)])
+    if isinstance(value, np.ndarray):
+        content = repr(_fingerprint(value.tolist())).encode() if value.dtype.hasobject else value.tobytes()
+        return str(value.dtype), value.shape, hashlib.sha256(content).hexdigest()
+    return repr(value)
+
+
 def snapshot(adata):
-    """What must stay the same when a call fails."""
-    slots = (adata.obsm, adata.varm, adata.uns, adata.layers, adata.var, adata.obs)
-    return [sorted(map(str, slot.keys())) for slot in slots], repr(dict(adata.uns))
+    """What must stay the same when a call fails. Arrays on disk or in Dask are named, and never read."""
+    names = ("X", "obs", "var", "layers", "obsm", "varm", "obsp", "varp", "uns")
+    slots = {name: getattr(adata, name) for name in names}
+    if adata.raw is not None:
+        slots["raw"] = {name: getattr(adata.raw, name) for name in ("X", "var", "varm")}
+    return _fingerprint(slots)

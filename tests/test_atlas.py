@@ -11,48 +11,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
-import zarr
-from anndata.experimental import read_elem_lazy, read_lazy
-from helpers import STORAGE, dense, fit, planted, recovery, snapshot, wide
+from anndata.experimental import read_lazy
+from helpers import OPENERS, STORAGE, blocks, dense, fit, planted, recovery, saved, snapshot, wide
 from scipy import sparse
 
 import omica
-from omica._fit import whitening
 from omica._matrix import blocked, disk
+from omica._whiten import whitening
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:The matrix looks like raw", "ignore:Writing zarr")
 COUNTS = np.maximum(3 * planted(900, 150, noise=2)[0] - 12, 0).astype(np.int16)
 MASK = np.arange(150) % 7 > 0
 ROWS, COLUMNS = (1, 0, 250, 37, 412, 0, 200), (60, 0, 1, 89)
-
-
-def blocks(values, chunks, storage):
-    return da.from_array(values, chunks).map_blocks(storage, meta=storage(values[:0, :0]))
-
-
-def saved(folder, values, suffix):
-    adata, path = ad.AnnData(values), folder / f"data.{suffix}"
-    getattr(adata, f"write_{suffix}")(path)
-    return path
-
-
-def in_zarr(path):
-    stored = zarr.open_group(path, mode="r")["X"]
-    return stored if isinstance(stored, zarr.Array) else ad.io.sparse_dataset(stored)
-
-
-OPENERS = {
-    "backed": lambda folder, x, form: ad.read_h5ad(saved(folder, form(x), "h5ad"), backed="r"),
-    "zarr": lambda folder, x, form: ad.AnnData(in_zarr(saved(folder, form(x), "zarr"))),
-    "read_lazy": lambda folder, x, form: read_lazy(saved(folder, form(x), "zarr")),
-    "read_elem_lazy": lambda folder, x, form: ad.AnnData(
-        read_elem_lazy(zarr.open_group(saved(folder, form(x), "zarr"), mode="r")["X"])
-    ),
-    "rows": lambda _, x, form: ad.AnnData(blocks(x, (ROWS, -1), form)),
-    "columns": lambda _, x, form: ad.AnnData(blocks(x, (-1, COLUMNS), form)),
-    "grid": lambda _, x, form: ad.AnnData(blocks(x, (ROWS, COLUMNS), form)),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -67,10 +38,8 @@ def expected():
     return adata
 
 
-@pytest.mark.parametrize("storage", ["dense", "csr", "csc"])
-@pytest.mark.parametrize("opener", OPENERS)
-def test_every_storage_gives_the_result_in_memory(tmp_path, expected, opener, storage):
-    adata = OPENERS[opener](tmp_path, COUNTS, STORAGE[storage])
+def test_every_storage_gives_the_result_in_memory(stored_as, expected):
+    adata = stored_as(COUNTS)
     omica.tl.ica(adata, 4, mask_var=MASK, scale=True, extend_signatures=True)
     np.testing.assert_allclose(adata.obsm["X_ica"], expected.obsm["X_ica"], atol=1e-3)
     np.testing.assert_allclose(adata.varm["ICs"], expected.varm["ICs"], atol=1e-4)
