@@ -27,6 +27,7 @@ vignettes: $(VENV)/.installed
 
 check-docs: $(VENV)/.installed-test
 	$(BIN)/python vignettes/knit.py README.md docs/*.md $(VIGNETTES)
+	$(BIN)/python vignettes/knit.py tests/fixtures/docs_0.1.0/*.md
 
 benchmarks: benchmark-speed benchmark-atlas benchmark-trust
 
