@@ -42,10 +42,14 @@ def options():
 
 def reference():
     parts = [INTRODUCTION]
-    for name in ("tl", "get", "pl", "io", "datasets"):
+    for name in ("tl", "pp", "get", "pl", "io", "datasets"):
         module = getattr(omica, name)
         parts.append(f"## omica.{name}\n\n{inspect.getdoc(module)}\n")
-        parts += [entry(f"{name}.{member}", getattr(module, member)) for member in module.__all__]
+        parts += [
+            entry(f"{name}.{member}", getattr(module, member))
+            for member in module.__all__
+            if member.islower()
+        ]
     parts += [
         "## Arrays\n",
         *(entry(name, getattr(omica, name)) for name in ("fastica", "FastICAResult", "FastICA")),

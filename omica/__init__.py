@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, get, io, pl, tl
+    from . import datasets, get, io, pl, pp, tl
     from ._estimator import FastICA
     from ._fastica import FastICAResult, fastica
 
-__version__ = "0.1.0"
-__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "io", "pl", "tl"]
+__version__ = "0.2.0"
+__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "io", "pl", "pp", "tl"]
 _HOMES = {"FastICA": "_estimator", "FastICAResult": "_fastica", "fastica": "_fastica"}
 
 

@@ -11,10 +11,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ._fit import fit_once
 from ._log import warn_not_converged
-from ._matrix import as_matrix, float_dtype
+from ._matrix import as_matrix, float_dtype, unmasked
 from ._prepare.standardize import standardize
 from ._solve.settings import resolve_settings
 from ._workers import start_workers
+
+
+def _without_mask(X: Any) -> Any:
+    """scikit-learn would drop the mask, and keep the values under it."""
+    return unmasked(X) if np.ma.isMaskedArray(X) else X
 
 
 class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -86,7 +91,11 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             count_name="n_components",
         )
         X = validate_data(
-            self, X, accept_sparse=("csr", "csc"), ensure_min_samples=2, ensure_all_finite=False
+            self,
+            _without_mask(X),
+            accept_sparse=("csr", "csc"),
+            ensure_min_samples=2,
+            ensure_all_finite=False,
         )
         with start_workers(self.n_jobs) as workers:
             data = standardize(
@@ -112,7 +121,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """The sources of new observations."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=False)
+        X = validate_data(self, _without_mask(X), accept_sparse=("csr", "csc"), reset=False)
         with start_workers(self.n_jobs) as workers:
             return as_matrix(X, workers).product(
                 self.mean_, self.components_.T.astype(float), float_dtype(X.dtype)

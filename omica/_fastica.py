@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from ._fit import fit_once
 from ._log import warn_not_converged
-from ._matrix import as_matrix
+from ._matrix import as_matrix, unmasked
 from ._prepare.standardize import finite_moments, standardize
 from ._solve.settings import resolve_settings
 from ._workers import Workers, start_workers
@@ -125,7 +125,7 @@ def fastica(
         count_name="n_comp",
     )
     names = getattr(X, "columns", None)
-    values = X if issparse(X) else np.asarray(X)
+    values = X if issparse(X) else unmasked(X)
     if values.ndim != 2:
         raise ValueError(f"X has shape {values.shape}. It must be a matrix, observations × features.")
     with start_workers(n_jobs) as workers:

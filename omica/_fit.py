@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ._judge.choose import choose_n_comps, choose_side
 from ._judge.noise import NoiseModel
 from ._judge.verdicts import judge
 from ._log import logger, progress
-from ._matrix import Matrix, float_dtype
+from ._matrix import float_dtype
 from ._prepare.standardize import Standardized
 from ._solve.consensus import Consensus, find_consensus
 from ._solve.settings import Settings
@@ -35,7 +36,7 @@ class Fit:
     n_converged: int
 
 
-def check_fit_memory(matrix: Matrix, k: int, settings: Settings, workers: Workers) -> None:
+def check_fit_memory(matrix: Any, k: int, settings: Settings, workers: Workers) -> None:
     """The scores are held with their tiles, and later with the sources; also with any bootstrap samples."""
     (n, p), copies = matrix.shape, 2 + 3 * min(workers.count, settings.n_runs) * settings.resample
     k = min(k, n, p)

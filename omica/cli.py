@@ -64,9 +64,9 @@ def build_parser() -> argparse.ArgumentParser:
         add = command.add_argument_group("preparing").add_argument
         add(
             "--values",
-            choices=["auto", "counts", "linear", "log"],
+            choices=["auto", "counts", "linear", "proportions", "betas", "log", "scaled"],
             default="auto",
-            help="counts are normalised and logged, linear values logged, and log values left as they are",
+            help="counts are normalised and logged, linear values and proportions logged, and the rest left as they are",
         )
         add(
             "--n-top-genes",
@@ -129,20 +129,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _execute(options: argparse.Namespace) -> None:
     # Imported here, so that --help and usage errors answer at once.
-    from . import datasets
-    from ._pipeline import run
-    from ._pipeline.load import load
+    from ._run import run
 
-    run.check_output(options.output, [options.input, options.samples, *options.gene_sets])
-    sets = run.read_gene_sets(options.gene_sets)
-    if options.input is None:
-        adata, name = datasets.pbmc68k_reduced(), "pbmc68k_reduced"
-    else:
-        reading = {
-            name: getattr(options, name) for name in ("layer", "stream", "sheet", "decimal", "transpose")
-        }
-        adata, name = load(options.input, options.samples, **reading), options.input.resolve().name
-    print(run.analyse(adata, name, sets, options))
+    print(run(options))
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

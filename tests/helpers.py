@@ -13,6 +13,7 @@ from anndata.abc import CSCDataset, CSRDataset
 from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
 
 PROCESSES = ["immune", "metabolism", "cell_cycle"]
 STORAGE = {"dense": np.array, "fortran": np.asfortranarray, "csr": sparse.csr_matrix, "csc": sparse.csc_array}
@@ -178,3 +179,10 @@ def snapshot(adata):
     if adata.raw is not None:
         slots["raw"] = {name: getattr(adata.raw, name) for name in ("X", "var", "varm")}
     return _fingerprint(slots)
+
+
+def best_auroc(group, sources, either_sign=False):
+    """Of the component that tells the group from the rest best."""
+    group, ranks = np.asarray(group, bool), rankdata(sources, axis=0)
+    aurocs = (ranks[group].mean(axis=0) - (group.sum() + 1) / 2) / (~group).sum()
+    return np.maximum(aurocs, (1 - aurocs) * either_sign).max()

@@ -20,7 +20,7 @@ from omica._matrix import blocked, disk
 from omica._whiten import whitening
 from omica.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:The matrix looks like raw", "ignore:Writing zarr")
+pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")
 COUNTS = np.maximum(3 * planted(900, 150, noise=2)[0] - 12, 0).astype(np.int16)
 MASK = np.arange(150) % 7 > 0
 ROWS, COLUMNS = (1, 0, 250, 37, 412, 0, 200), (60, 0, 1, 89)
@@ -79,7 +79,8 @@ def test_a_fit_reads_the_data_twice(values, n_comps):
 
     lazy = da.from_array(values, (len(values) // 10, -1)).map_blocks(read, meta=values[:0, :0])
     found, wanted = fit(lazy, n_comps), fit(values, n_comps)
-    assert set(reads.values()) == {2}
+    # A few blocks are read once more, for a first look at the values.
+    assert set(reads.values()) <= {2, 3} and (len(values) < 100 or sum(reads.values()) < 30)
     assert list(omica.get.components(found)["verdict"]) == list(omica.get.components(wanted)["verdict"])
     assert recovery(omica.get.sources(wanted, "reliable"), found.obsm["X_ica"]).min() > 0.9999
 

@@ -28,7 +28,6 @@ CHANGES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:The matrix looks like raw counts")
 @pytest.mark.parametrize("storage", STORAGE)
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("change", CHANGES)
@@ -119,11 +118,9 @@ def test_missing_metabolites(real):
         omica.tl.ica(adata)
 
 
-def test_raw_counts_are_fitted_as_given_with_a_warning():
+def test_counts_declared_as_logs_are_fitted_as_given():
     adata = omica.datasets.sparse_counts(500, 100, 3, density=0.5)
-    with pytest.warns(UserWarning, match="normalize_total") as caught:
-        omica.tl.ica(adata, 3, n_runs=1)
-    assert caught[0].filename == __file__
+    omica.tl.ica(adata, 3, n_runs=1, values="log", scale=False, independent="obs")
     np.testing.assert_allclose(adata.obsm["X_ica"], omica.fastica(adata.X, 3).S, atol=1e-5)
 
 

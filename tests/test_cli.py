@@ -10,14 +10,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-import scanpy as sc
-from helpers import dense, recovery
-from scipy import io, sparse
+from helpers import recovery
+from scipy import io
 
 import omica
-from omica._pipeline.load import load
-from omica._pipeline.prepare import prepare
-from omica._workers import Workers
 from omica.cli import main
 
 DATA = Path(__file__).parents[1] / "data"
@@ -59,20 +55,6 @@ def test_the_demo(tmp_path, capsys):
     assert ad.read_h5ad(tmp_path / "result.h5ad").obsm["X_ica"].shape == (700, 4)
 
 
-@pytest.mark.parametrize("storage", [np.array, sparse.csc_matrix])
-def test_cells_are_prepared_as_scanpy_does(storage):
-    adata = omica.datasets.sparse_counts(300, 2500, 3)
-    expected = adata.copy()
-    adata.X = storage(dense(adata.X).astype(np.int16))
-    prepared = prepare(adata, "auto", None, False, Workers())
-    sc.pp.normalize_total(expected, target_sum=1e4)
-    sc.pp.log1p(expected)
-    np.testing.assert_allclose(dense(prepared.adata.X), dense(expected.X), rtol=1e-5)
-    sc.pp.filter_genes(expected, min_cells=3)
-    sc.pp.highly_variable_genes(expected, n_top_genes=2000)
-    assert adata.var_names[prepared.mask].isin(expected.var.query("highly_variable").index).mean() > 0.995
-
-
 @pytest.mark.parametrize(
     ("change", "kind", "expected"),
     [
@@ -86,9 +68,8 @@ def test_cells_are_prepared_as_scanpy_does(storage):
 )
 def test_only_linear_values_are_logged(change, kind, expected):
     values = change(np.random.default_rng(0).normal(8, 2, (20, 200)))
-    np.testing.assert_allclose(
-        prepare(ad.AnnData(values.copy()), kind, None, False, Workers()).adata.X, expected(values)
-    )
+    adata = omica.tl.ica(ad.AnnData(values), 2, values=kind, copy=True)
+    np.testing.assert_allclose(omica.pp.apply_preparation(adata, copy=True).X, expected(values))
 
 
 def test_containers(tmp_path):
@@ -103,12 +84,13 @@ def test_containers(tmp_path):
         "".join(f"E\t{name}\tGene Expression\n" for name in adata.var_names)
     )
     for name in ("a.h5ad", "a.zarr", "10x"):
-        assert load(tmp_path / name, None).to_df().to_dict() == adata.to_df().to_dict()
+        assert omica.io.read(tmp_path / name).to_df().to_dict() == adata.to_df().to_dict()
 
 
 def test_real_10x_files_agree(data_folder):
     folder, file = (
-        load(data_folder / "formats" / name, None) for name in ("10x_v3_mtx", "filtered_feature_bc_matrix.h5")
+        omica.io.read(data_folder / "formats" / name)
+        for name in ("10x_v3_mtx", "filtered_feature_bc_matrix.h5")
     )
     assert folder.to_df().to_csv() == file.to_df().to_csv()
 

@@ -56,7 +56,7 @@ def test_a_failed_write_leaves_the_earlier_file(fitted, tmp_path):
 def test_gseapy_reads_gmt_and_rnk(fitted, tmp_path):
     import gseapy
 
-    omica.tl.ica(fitted, 3, mask_var=np.arange(200) < 150)
+    omica.tl.ica(fitted, 3, mask_var=np.arange(200) < 150, extend_signatures=False)
     [gmt] = omica.io.write_signatures(fitted, tmp_path / "a.gmt", "reliable")
     ranks = omica.io.write_signatures(fitted, tmp_path / "a.rnk")
     assert [path.name for path in ranks] == ["a_IC1.rnk", "a_IC2.rnk", "a_IC3.rnk"]

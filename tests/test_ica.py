@@ -85,7 +85,7 @@ def test_layer_mask_and_key_added():
     values, mask = planted()[0], np.arange(60) % 3 > 0
     adata = ad.AnnData(np.zeros_like(values), layers={"log": values})
     adata.var["highly_variable"] = mask
-    omica.tl.ica(adata, 4, layer="log", key_added="mine")
+    omica.tl.ica(adata, 4, layer="log", key_added="mine", extend_signatures=False)
     np.testing.assert_allclose(adata.obsm["mine"], fit(values[:, mask], 4).obsm["X_ica"], atol=1e-9)
     assert not adata.varm["mine"][~mask].any()
     assert adata.uns["mine"]["params"]["mask_var"] == "highly_variable"

@@ -13,7 +13,7 @@ from omica.datasets._three_processes import MARKERS
 
 @pytest.fixture
 def masked(fitted):
-    omica.tl.ica(fitted, 3, mask_var=np.arange(200) < 150)
+    omica.tl.ica(fitted, 3, mask_var=np.arange(200) < 150, extend_signatures=False)
     return fitted
 
 

@@ -76,17 +76,6 @@ def test_projection_refuses_when_a_component_loses_its_genes():
         omica.tl.project(ad.AnnData(values)[:, 10:], fit(values, 5))
 
 
-def test_real_cells_project_but_not_in_other_units(real, real_fit, data_folder):
-    reference, cells = real_fit("pbmc3k"), real("pbmc3k")
-    for _, group in cells.obs.groupby("cell_type", observed=True):
-        new = omica.tl.project(cells[group.index], reference, copy=True)
-        np.testing.assert_allclose(new.obsm["X_ica"], reference[group.index].obsm["X_ica"], atol=1e-3)
-    linear = ad.AnnData(cells.X.expm1(), var=cells.var)
-    for new in (ad.read_h5ad(data_folder / "pbmc3k.h5ad"), linear, sc.pp.scale(cells[:300], copy=True)):
-        with pytest.raises(ValueError, match="other units"):
-            omica.tl.project(new, reference)
-
-
 @pytest.mark.parametrize("storage", STORAGE)
 @pytest.mark.parametrize("scale", [False, True])
 def test_removal_takes_just_that_component_from_every_gene(storage, scale):
@@ -128,8 +117,8 @@ def test_removal_refuses_a_result_that_cannot_fit():
 
 def test_matching_uses_shared_genes_and_reciprocal_hits():
     values, _ = planted(1600, 200)
-    first = fit(values[:800], 4, mask_var=np.arange(200) < 150)
-    second = fit(values[800:], 3, mask_var=np.arange(200) >= 30, scale=True)
+    first = fit(values[:800], 4, mask_var=np.arange(200) < 150, extend_signatures=False)
+    second = fit(values[800:], 3, mask_var=np.arange(200) >= 30, scale=True, extend_signatures=False)
     r = correlations(
         first.varm["ICs"][30:150], (second.varm["ICs"] * values[800:].std(axis=0)[:, None])[30:150]
     )

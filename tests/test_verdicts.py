@@ -4,21 +4,27 @@ from collections import Counter
 import anndata as ad
 import numpy as np
 import pytest
-from helpers import PROCESSES, correlations, dense, fit, mixed, planted, recovery, textbook_change, wide
+from helpers import (
+    PROCESSES,
+    best_auroc,
+    correlations,
+    dense,
+    fit,
+    mixed,
+    planted,
+    recovery,
+    textbook_change,
+    wide,
+)
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import roc_auc_score
 
 import omica
-from omica._judge import choose
+from omica._prepare import standardize
 
 
 def verdicts(adata):
     return Counter(omica.get.components(adata)["verdict"])
-
-
-def best_auroc(group, sources):
-    return max(roc_auc_score(group, source) for source in np.asarray(sources).T)
 
 
 @pytest.mark.parametrize("shape", [(1000, 500), (300, 3000)])
@@ -128,7 +134,7 @@ def test_few_samples_are_independent_across_genes():
 
 
 def test_large_data_is_chosen_on_a_subsample(monkeypatch):
-    monkeypatch.setattr(choose, "_CHOOSING_ROWS", 5000)
+    monkeypatch.setattr(standardize, "NESTED_ROWS", 5000)
     adata = fit(planted(6000)[0])
     assert verdicts(adata) == {"reliable": 4}
     assert "5000 of the observations" in adata.uns["ica"]["choices"]["n_comps"]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._prepare.standardize import INTERNAL_SEED, NESTED_ROWS, Standardized
+from .._prepare.standardize import INTERNAL_SEED, Standardized, choosing_rows
 from .._solve.settings import Settings
 from .._whiten.whitening import GENES_ALIKE, Side, Whitening, max_rank, whiten
 from .noise import NoiseModel
@@ -22,8 +22,6 @@ _GAP, _WIDE_GAP = 1.3, 2.0
 _PLAIN_SIGNAL = 1.15
 _MOST = {"obs": 100, "var": 300}
 _FIRST_LOOK = 48
-#: No more than are nested, or data on disk would be read again for the smaller samples.
-_CHOOSING_ROWS = NESTED_ROWS
 #: From here on, runs are dear and agree well, so fewer of them judge each number of components.
 _MANY_ROWS = 10_000
 
@@ -44,10 +42,6 @@ def choose_side(data: Standardized) -> tuple[Side, str]:
     if kurtosis > _HEAVY_TAILS:
         return "var", f"only {n} observations, and heavy-tailed gene loadings (kurtosis {kurtosis:.1f})"
     return "obs", f"the gene loadings are too close to Gaussian (kurtosis {kurtosis:.1f})"
-
-
-def choosing_rows(n_genes: int) -> int:
-    return int(np.clip(2e8 // n_genes, 5000, _CHOOSING_ROWS))
 
 
 def choosing_sample(data: Standardized) -> Standardized:

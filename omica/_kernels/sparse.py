@@ -71,6 +71,16 @@ def gram_product(
 
 
 @kernel
+def row_sums(indptr: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
+    """Each row's sum, without its NaN."""
+    for i in range(len(indptr) - 1):
+        total = 0.0
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            total += data[at] if data[at] == data[at] else 0.0
+        out[i] = total
+
+
+@kernel
 def locate_columns(indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, tails: np.ndarray) -> None:
     """Sort the stored values by column. `tails` gets each one's position, and the end of its row.
 

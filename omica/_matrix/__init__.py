@@ -10,32 +10,47 @@ from .._workers import Workers
 from .base import Matrix, Moments, float_dtype
 from .dask import DaskMatrix, is_dask
 from .disk import DiskMatrix, is_on_disk
-from .elementwise import check_dense_fits, map_values, subtract_product
-from .memory import as_block, dense_array, take_genes
+from .elementwise import check_dense_fits, subtract_product, transform_whole
+from .memory import as_block, dense_array, take_genes, unmasked
+from .transform import Transform, transformed
 
 __all__ = [
     "Matrix",
     "Moments",
+    "Transform",
     "as_matrix",
     "check_dense_fits",
+    "dense_array",
     "float_dtype",
     "gene_columns",
-    "map_values",
     "subtract_product",
+    "transform_whole",
+    "transformed",
+    "unmasked",
 ]
 
 
-def as_matrix(data: Any, workers: Workers, genes: np.ndarray | None = None) -> Matrix:
-    """Wrap `data`, keeping only the columns where the mask `genes` is true."""
+def as_matrix(
+    data: Any,
+    workers: Workers,
+    genes: np.ndarray | None = None,
+    transform: Transform | None = None,
+    *,
+    in_tiles: bool = False,
+) -> Matrix:
+    """Wrap `transform(data)`, keeping only the columns where the mask `genes` is true.
+
+    `in_tiles` is for a single pass: it spares data in memory the copy that many passes would repay.
+    """
     if not hasattr(data, "dtype"):
         data = np.asarray(data)
     if data.dtype.kind not in "biuf":
         raise ValueError(f"The matrix has dtype {data.dtype}, but ICA needs real numbers. Convert it first.")
     if is_dask(data):
-        return DaskMatrix(data, genes)
-    if is_on_disk(data):
-        return DiskMatrix(data, workers, genes)
-    return as_block(take_genes(data, genes), workers)
+        return DaskMatrix(data, genes, transform)
+    if in_tiles or is_on_disk(data):
+        return DiskMatrix(data, workers, genes, transform)
+    return as_block(transformed(take_genes(data, genes), transform), workers)
 
 
 def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:
@@ -45,4 +60,4 @@ def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:
         data = as_matrix(data, Workers(), np.isin(np.arange(data.shape[1]), wanted)).rows(
             np.arange(data.shape[0])
         )
-    return dense_array(data[:, genes]).astype(np.float64)
+    return dense_array(take_genes(data, None)[:, genes]).astype(np.float64)

@@ -60,6 +60,10 @@ class Matrix(ABC):
         """NaN and infinite values per gene."""
 
     @abstractmethod
+    def row_sums(self) -> np.ndarray:
+        """In float64, without the NaN."""
+
+    @abstractmethod
     def rows(self, index: np.ndarray) -> Any:
         """The rows at the sorted `index`, as a NumPy or CSR array."""
 

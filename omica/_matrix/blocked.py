@@ -17,6 +17,7 @@ import numpy as np
 
 from .base import SMALL, Block, Matrix, Moments, float_dtype
 from .memory import join
+from .transform import Transform
 
 #: The most genes for which the Gram matrix is kept: 200 MB.
 GRAM_GENES = 5000
@@ -100,11 +101,19 @@ def _within(index: np.ndarray, rows: slice) -> np.ndarray:
 class BlockedMatrix(Matrix):
     in_memory = False
 
-    def __init__(self, dtype: np.dtype, row_cuts: Any, column_cuts: Any, genes: np.ndarray | None) -> None:
+    def __init__(
+        self,
+        dtype: np.dtype,
+        row_cuts: Any,
+        column_cuts: Any,
+        genes: np.ndarray | None,
+        transform: Transform | None,
+    ) -> None:
         """The cuts run from 0 to the stored size. Tiles without any chosen value are never read."""
         self.genes = np.ones(column_cuts[-1], bool) if genes is None else genes
         before = np.r_[0, np.cumsum(self.genes)].tolist()
-        self.shape, self.dtype = (int(row_cuts[-1]), before[-1]), np.dtype(dtype)
+        self.shape, self.transform = (int(row_cuts[-1]), before[-1]), transform
+        self.dtype = np.dtype(dtype) if transform is None else float_dtype(dtype)
         self._stripes = [slice(int(a), int(b)) for a, b in pairwise(row_cuts) if b > a]
         self._bands = [
             (slice(before[a], before[b]), slice(int(a), int(b)))
@@ -158,6 +167,10 @@ class BlockedMatrix(Matrix):
 
     def count_nonfinite(self) -> np.ndarray:
         return np.concatenate(self._per_gene(functools.partial(_call, "count_nonfinite"), lambda _: ()))
+
+    def row_sums(self) -> np.ndarray:
+        task = functools.partial(_call, "row_sums")
+        return np.concatenate(list(self._fold(task, self._tiles("rows"), lambda _: ())))
 
     def rows(self, index: np.ndarray) -> Any:
         if self._sample is not None and np.isin(index, self._sample_index).all():

@@ -14,6 +14,7 @@ from scipy.sparse import issparse
 from .._workers import Workers
 from .blocked import BlockedMatrix, Tile
 from .memory import as_block, join, take_genes
+from .transform import Transform, transformed
 
 #: Small blocks are handled together, since a task may return a Gram matrix: up to this many rows and entries.
 _TASK_ROWS, _TASK_ENTRIES = 2**15, 2**25
@@ -25,9 +26,15 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "chunks")
 
 
-def _run(task: Callable[..., Any], grid: list[list[Any]], masks: list[np.ndarray], *arguments: Any) -> Any:
+def _run(
+    task: Callable[..., Any],
+    grid: list[list[Any]],
+    masks: list[np.ndarray],
+    transform: Transform | None,
+    *arguments: Any,
+) -> Any:
     chosen = [[take_genes(block, mask) for block, mask in zip(row, masks, strict=True)] for row in grid]
-    return task(as_block(join(chosen), Workers()), *arguments)
+    return task(as_block(transformed(join(chosen), transform), Workers()), *arguments)
 
 
 def _between(cuts: np.ndarray, span: slice) -> list[int]:
@@ -36,7 +43,7 @@ def _between(cuts: np.ndarray, span: slice) -> list[int]:
 
 
 class DaskMatrix(BlockedMatrix):
-    def __init__(self, array: Any, genes: np.ndarray | None = None) -> None:
+    def __init__(self, array: Any, genes: np.ndarray | None, transform: Transform | None) -> None:
         self._blocks = array.to_delayed()
         self._row_cuts, self._column_cuts = rows, columns = [np.cumsum([0, *sizes]) for sizes in array.chunks]
         n, p = array.shape
@@ -48,7 +55,7 @@ class DaskMatrix(BlockedMatrix):
         for start, stop in pairwise(rows):
             if stop - cuts[-1] > height:
                 cuts.append(start)
-        super().__init__(array.dtype, [*cuts, n], columns, genes)
+        super().__init__(array.dtype, [*cuts, n], columns, genes, transform)
 
     def _fold(
         self, task: Callable[..., Any], groups: list[list[Tile]], arguments: Callable[[Tile], tuple]
@@ -68,8 +75,9 @@ class DaskMatrix(BlockedMatrix):
         def of_tile(tile: Tile) -> Any:
             columns = [j for j in _between(self._column_cuts, tile.stored) if masks[j].any()]
             grid = [[self._blocks[i, j] for j in columns] for i in _between(self._row_cuts, tile.rows)]
+            transform = self.transform and dask.delayed(self.transform.of_rows(tile.rows), traverse=False)
             return dask.delayed(_run)(
-                task, grid, [once(masks[j]) for j in columns], *map(once, arguments(tile))
+                task, grid, [once(masks[j]) for j in columns], transform, *map(once, arguments(tile))
             )
 
         def total(parts: list[Any]) -> Any:

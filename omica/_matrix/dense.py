@@ -70,6 +70,10 @@ class DenseMatrix(Block):
     def count_nonfinite(self) -> np.ndarray:
         return self.workers.sum(lambda task: (~np.isfinite(self.array[task])).sum(axis=0), self._tasks)
 
+    def row_sums(self) -> np.ndarray:
+        tiles = [rows for task in self._tasks for rows in self._tiles(task)]
+        return np.concatenate(self.workers.map(lambda rows: np.nansum(self.array[rows], 1, float), tiles))
+
     def rows(self, index: np.ndarray) -> np.ndarray:
         return self.array[index]
 

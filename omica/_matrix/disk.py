@@ -1,4 +1,4 @@
-"""A matrix in an HDF5 file or a zarr store, dense or as anndata's sparse datasets."""
+"""A matrix that is sliced into tiles: in an HDF5 file or a zarr store, or in memory for a single pass."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
+from scipy import sparse
 
 from .._log import progress
 from .._workers import Workers
 from .blocked import BlockedMatrix, Tile
 from .memory import as_block, take_genes
+from .transform import Transform, transformed
 
 #: Stored values in a tile.
 TILE_VALUES = 2**23
@@ -30,12 +32,12 @@ def is_on_disk(data: Any) -> bool:
 def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     """Tiles that follow the layout on disk, so that a pass reads nothing twice."""
     n, p = data.shape
-    if isinstance(data, CSRDataset | CSCDataset):
-        indptr = data.group["indptr"][:]
+    if isinstance(data, CSRDataset | CSCDataset) or sparse.issparse(data):
+        indptr = data.indptr if sparse.issparse(data) else data.group["indptr"][:]
         inner = np.searchsorted(indptr, np.arange(TILE_VALUES, indptr[-1], TILE_VALUES))
         major = np.unique(np.r_[0, inner, len(indptr) - 1])
         return (major, np.array([0, p])) if data.format == "csr" else (np.array([0, n]), major)
-    chunk_rows, chunk_columns = data.chunks or (1, p)
+    chunk_rows, chunk_columns = getattr(data, "chunks", None) or (1, p)
     height = max(TILE_VALUES // max(p * chunk_rows, 1), 1) * chunk_rows
     width = max(8 * TILE_VALUES // (min(height, max(n, 1)) * max(chunk_columns, 1)), 1) * max(
         chunk_columns, 1
@@ -43,15 +45,36 @@ def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[0:n:height, n], np.r_[0:p:width, p]
 
 
+def _row_range(data: Any, rows: slice) -> Any:
+    """SciPy would copy the values of these rows."""
+    if not (sparse.issparse(data) and data.format == "csr"):
+        return data[rows]
+    part = sparse.csr_array((rows.stop - rows.start, data.shape[1]), dtype=data.dtype)
+    stored = slice(data.indptr[rows.start], data.indptr[rows.stop])
+    part.data, part.indices = data.data[stored], data.indices[stored]
+    part.indptr = data.indptr[rows.start : rows.stop + 1] - stored.start
+    return part
+
+
 class DiskMatrix(BlockedMatrix):
-    def __init__(self, data: Any, workers: Workers, genes: np.ndarray | None = None) -> None:
-        super().__init__(data.dtype, *tile_cuts(data), genes)
+    def __init__(
+        self, data: Any, workers: Workers, genes: np.ndarray | None = None, transform: Transform | None = None
+    ) -> None:
+        data = data if is_on_disk(data) else take_genes(data, None)
+        super().__init__(data.dtype, *tile_cuts(data), genes, transform)
         self.data, self.workers = data, workers
 
     def _read(self, tile: Tile) -> Any:
         whole_rows = tile.stored == slice(0, self.data.shape[1])
-        stored = self.data[tile.rows] if whole_rows else self.data[tile.rows, tile.stored]
-        return take_genes(stored, self.genes[tile.stored])
+        stored = _row_range(self.data, tile.rows) if whole_rows else self.data[tile.rows, tile.stored]
+        return transformed(take_genes(stored, self.genes[tile.stored]), self.transform, tile.rows)
+
+    def rows(self, index: np.ndarray) -> Any:
+        if is_on_disk(self.data):
+            return super().rows(index)
+        chosen = self.data if len(index) == self.shape[0] else self.data[index]
+        chosen = transformed(take_genes(chosen, self.genes), self.transform, index)
+        return sparse.csr_array(chosen) if sparse.issparse(chosen) else chosen
 
     def read(self, tiles: list[Tile] | None = None) -> Iterator[tuple[Tile, Any]]:
         """Each tile with its values. The next one is read meanwhile."""

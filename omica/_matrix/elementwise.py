@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy import sparse
 
 from .._checks import check_memory
 from .._workers import Workers, slices
@@ -14,6 +13,7 @@ from .base import float_dtype
 from .dask import is_dask
 from .disk import DiskMatrix, is_on_disk
 from .memory import dense_array
+from .transform import Transform, transformed
 
 
 def _result_dtype(dtype: np.dtype) -> np.dtype:
@@ -39,53 +39,46 @@ def _chunked_like(thin: np.ndarray, sizes: tuple[int, ...]) -> Any:
     return dask.array.from_array(thin, (sizes, -1), name=False)
 
 
-def subtract_product(values: Any, left: np.ndarray, right: np.ndarray, workers: Workers) -> Any:
-    """`values − left @ right.T`, which is dense."""
-    dtype = _result_dtype(values.dtype)
+def subtract_product(
+    values: Any, transform: Transform | None, left: np.ndarray, right: np.ndarray, workers: Workers
+) -> Any:
+    """`transform(values) − left @ right.T`, which is dense."""
+    dtype = _result_dtype(values.dtype) if transform is None else float_dtype(values.dtype)
     if is_dask(values):
         import dask.array
 
         left, right = map(_chunked_like, (left, right), values.chunks)
-        pairs = values, "ij", left, "ik", right, "jk", dtype, None
+        pairs = transform_whole(values, transform), "ij", left, "ik", right, "jk", dtype, None
         return dask.array.blockwise(
             _subtract, "ij", *pairs, concatenate=True, align_arrays=False, meta=np.empty((0, 0), dtype)
         )
     out = np.empty(values.shape, dtype)
 
     def fill(block: Any, rows: slice, columns: slice) -> None:
-        block, target, thin = block.tocsr() if issparse(block) else block, out[rows, columns], left[rows]
+        block = block.tocsr() if sparse.issparse(block) else block
+        target, thin = out[rows, columns], left[rows]
 
         def of_part(part: slice) -> None:
             target[part] = _subtract(block[part], thin[part], right[columns], dtype)
 
         workers.map(of_part, slices(len(target), 2**20 // max(target.shape[1], 1)))
 
-    if is_on_disk(values):
-        for tile, block in DiskMatrix(values, workers).read():
-            fill(block, tile.rows, tile.columns)
-    else:
-        fill(values, slice(None), slice(None))
+    for tile, block in DiskMatrix(values, workers, transform=transform).read():
+        fill(block, tile.rows, tile.columns)
     return out
 
 
-def _map_block(block: Any, factors: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> Any:
-    dtype = float_dtype(block.dtype)
-    factors = factors.astype(dtype)
-    if not issparse(block):
-        return function(np.asarray(block) * factors).astype(dtype, copy=False)
-    if block.format == "csc":
-        per_value = factors[block.indices, 0]
-    else:
-        block = block.tocsr()
-        per_value = np.repeat(factors[:, 0], np.diff(block.indptr))
-    data = function(block.data * per_value).astype(dtype, copy=False)
-    return type(block)((data, block.indices, block.indptr), block.shape)
+def _transform_block(block: Any, factor: np.ndarray, bases: tuple[float | None, float | None]) -> Any:
+    return Transform(bases[0], factor[:, 0], bases[1])(block)
 
 
-def map_values(values: Any, function: Callable[[np.ndarray], np.ndarray], factors: Any = 1.0) -> Any:
-    """`function(values · factors)`, with a factor for each row. The function must keep zeros zero."""
-    factors = np.broadcast_to(factors, values.shape[0])[:, None]
+def transform_whole(values: Any, transform: Transform | None) -> Any:
+    """The transformed matrix, stored like `values`. What is on disk comes into memory."""
+    if transform is None:
+        return values
     if not is_dask(values):
-        return _map_block(values, factors, function)
-    meta, thin = values._meta.astype(float_dtype(values.dtype)), _chunked_like(factors, values.chunks[0])
-    return values.map_blocks(_map_block, thin, function, meta=meta, chunks=values.chunks)
+        return transformed(values[:] if is_on_disk(values) else values, transform)
+    factor = _chunked_like(np.broadcast_to(transform.factor, values.shape[0])[:, None], values.chunks[0])
+    meta = values._meta.astype(float_dtype(values.dtype))
+    bases = transform.from_base, transform.to_base
+    return values.map_blocks(_transform_block, factor, bases=bases, meta=meta, chunks=values.chunks)

@@ -13,12 +13,17 @@ from .dense import DenseMatrix
 from .sparse import SparseMatrix
 
 
+def unmasked(array: Any) -> np.ndarray:
+    """A plain array, with NaN where a masked array has its mask."""
+    if np.ma.is_masked(array):
+        return np.ma.filled(array.astype(np.promote_types(array.dtype, np.float32)), np.nan)
+    return np.asarray(array)
+
+
 def take_genes(array: Any, genes: np.ndarray | None) -> Any:
     """The columns where the mask is true."""
     if not sparse.issparse(array):
-        return (
-            np.asarray(array) if genes is None or genes.all() else np.asarray(array).compress(genes, axis=1)
-        )
+        return unmasked(array) if genes is None or genes.all() else unmasked(array).compress(genes, axis=1)
     array = array if array.format in ("csr", "csc") else array.tocsr()
     return array if genes is None or genes.all() else array[:, np.flatnonzero(genes)]
 

@@ -66,6 +66,11 @@ class SparseMatrix(Block):
     def count_nonfinite(self) -> np.ndarray:
         return np.bincount(self.array.indices[~np.isfinite(self.array.data)], minlength=self.shape[1])
 
+    def row_sums(self) -> np.ndarray:
+        out = np.zeros(self.shape[0])
+        self.workers.map(lambda task: kernels.row_sums(*self._arrays(task)[::2], out[task]), self._tasks)
+        return out
+
     def rows(self, index: np.ndarray) -> Any:
         return self.array[index]
 

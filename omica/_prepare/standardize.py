@@ -96,6 +96,11 @@ def sample_rows(n: int, size: int) -> np.ndarray:
     return np.sort(drawn[:size])
 
 
+def choosing_rows(n_genes: int) -> int:
+    """How many rows the automatic choices look at. They are nested, or data on disk would be read again."""
+    return int(np.clip(2e8 // n_genes, 5000, NESTED_ROWS))
+
+
 def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> Moments:
     """The matrix's moments, or an error that points to the values that have none."""
     moments = matrix.moments()
@@ -109,7 +114,8 @@ def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> M
         raise ValueError(f"The values of {where} are too large to square. Rescale the data.")
     raise ValueError(
         f"The matrix has {int(counts.sum())} NaN or infinite values, the first in {where}. "
-        f"Impute them, or leave out the genes that have any ({np.count_nonzero(counts)} of {len(counts)})."
+        f"Impute them, or leave out the genes that have any ({np.count_nonzero(counts)} of {len(counts)}), "
+        "as --drop-missing does."
     )
 
 

@@ -22,11 +22,11 @@ class Regression:
 
 
 def regress_genes(
-    matrix: Matrix, sources: np.ndarray, *, scale: bool, centred_on: np.ndarray | None
+    matrix: Matrix, sources: np.ndarray, fitted: np.ndarray, side: str, scale: bool
 ) -> Regression:
     """Regress every gene on all sources together. Constant genes and those with NaN get no estimate.
 
-    Across genes, signatures have mean zero over the fitted genes; `centred_on` masks those.
+    Across genes, signatures have mean zero over the fitted genes.
     """
     center = sources.mean(axis=0, dtype=np.float64)
     blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
@@ -40,6 +40,6 @@ def regress_genes(
     std, estimated = gene_spread(moments, matrix.dtype)
     divisor = np.where(estimated & scale, std, 1.0)
     weights = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T / divisor[:, None]
-    if centred_on is not None:
-        weights -= weights[centred_on].mean(axis=0)
+    if side == "var":
+        weights -= weights[fitted].mean(axis=0)
     return Regression(moments.mean, std, divisor, weights * estimated[:, None], estimated)

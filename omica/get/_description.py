@@ -5,30 +5,37 @@ from __future__ import annotations
 from anndata import AnnData
 
 from .._names import summarize_verdicts
-from .._slots import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result
 
 
 def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
     """What was run and chosen, as short sentences for a report or a methods section."""
     result = Result(adata, key)
-    info, params = result.info, result.params
-    reasons = {name: f"Chosen automatically: {reason}." for name, reason in info["choices"].items()}
-    side = "Sources, across observations" if params["independent"] == "obs" else "Signatures, across genes"
+    result.check_one_fit()
+    record, params = result.record, result.params
+    reasons = {name: f"Chosen automatically: {reason}." for name, reason in record.choices.items()}
+    side = "Sources, across observations" if params.independent == "obs" else "Signatures, across genes"
     lines = {
-        "Data": f"{info['n_obs']:,} observations × {info['n_genes']:,} fitted genes, "
-        f"{'centred and scaled' if params['scale'] else 'centred'}.",
+        "Data": f"{record.n_obs:,} observations × {record.n_genes:,} fitted genes, "
+        f"{'centred and scaled' if params.scale else 'centred'}.",
+        "Preparation": record.preparation.description,
         "Components": f"{summarize_verdicts(result.table['verdict'])}. "
         f"They explain {result.table['variance_ratio'].sum():.1%} of the variance.",
-        "Number": f"{params['n_comps']}. {reasons.get('n_comps', 'Set by the user.')}",
+        "Number": f"{params.n_comps}. {reasons.get('n_comps', 'Set by the user.')}",
         "Independent side": f"{side}. {reasons.get('independent', 'Set by the user.')}",
-        "Method": f"FastICA (omica {info['omica_version']}), {params['algorithm']}, "
-        f"contrast {params['fun']}, tolerance {params['tol']:g}, seed {params['random_state']}. "
-        f"{info['n_runs_converged']} of {params['n_runs']} runs converged"
-        f"{', each on a bootstrap sample' * bool(params['resample'])}.",
+        "Method": f"FastICA (omica {record.omica_version}), {params.algorithm}, "
+        f"contrast {params.fun}, tolerance {params.tol:g}, seed {params.random_state}. "
+        f"{record.n_runs_converged} of {params.n_runs} runs converged"
+        f"{', each on a bootstrap sample' * params.resample}.",
     }
-    if info["projected"]:
+    if record.projection is not None:
         lines["Projection"] = (
             f"These {adata.n_obs:,} observations were projected onto that fit, on "
-            f"{info['projection']['n_shared_genes']:,} shared genes."
+            f"{record.projection.n_shared_genes:,} shared genes."
+        )
+    elif adata.n_obs != record.n_obs:
+        lines["Subset"] = (
+            f"Only {adata.n_obs:,} observations are here now. The components, their statistics and their "
+            "verdicts are those of the whole fit."
         )
     return lines

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
-from .._slots import DEFAULT_KEY, DERIVED, SCAN_KEY, Result, read_scan
+from .._stored import DEFAULT_KEY, SCAN_KEY, TABLES, Result, read_scan
 from ._select import Selection, display_names, gene_names, labels_of, select, with_components
 
 
@@ -50,16 +50,18 @@ def signatures(
     Parameters
     ----------
     estimated_only
-        Leave out the genes without an estimate (masked or constant), which otherwise show zeros.
+        Leave out the genes without an estimate (such as constant ones), which otherwise show zeros.
     gene_symbols
         A column of `var` with the names to show. Genes without a symbol keep their `var_names`.
     """
     result = Result(adata, key)
     chosen = select(result, components)
     frame = pd.DataFrame(
-        result.signatures[:, chosen], gene_names(adata, gene_symbols), _columns(result, labelled)[chosen]
+        result.genes.signatures[:, chosen],
+        gene_names(result.gene_owner, gene_symbols),
+        _columns(result, labelled)[chosen],
     )
-    return frame[result.per_gene("estimated")] if estimated_only else frame
+    return frame[result.genes.estimated] if estimated_only else frame
 
 
 def components(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -87,28 +89,28 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     or `restart`), `change` (what is compared with `tol`; estimated while the safeguard is far from done),
     `contrast` and the norm of its `gradient`.
     """
-    return Result(adata, key).stored("trace", "tl.ica")
+    return Result(adata, key).record.trace.reset_index(drop=True)
 
 
-def _stored_rows(adata: AnnData, name: str, step: str, components: Selection, key: str) -> pd.DataFrame:
+def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
     result = Result(adata, key)
-    frame, wanted = result.stored(name, step), result.table.index[select(result, components)]
+    frame, wanted = result.stored(name), result.table.index[select(result, components)]
     return with_components(result, frame[frame["component"].isin(wanted)])
 
 
 def correlations(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     """The table that the last `tl.correlate` stored."""
-    return _stored_rows(adata, "correlations", "tl.correlate", components, key)
+    return _stored_rows(adata, "correlations", components, key)
 
 
 def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     """The rows with an overlap that the last `tl.enrich` stored."""
-    return _stored_rows(adata, "enrichment", "tl.enrich", components, key)
+    return _stored_rows(adata, "enrichment", components, key)
 
 
 def has(adata: AnnData, table: Literal["correlations", "enrichment"], *, key: str = DEFAULT_KEY) -> bool:
     """Whether that table is stored."""
-    return one_of("table", table, DERIVED) in Result(adata, key).info
+    return Result(adata, key).has(one_of("table", table, TABLES))
 
 
 def scan(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:

@@ -11,8 +11,8 @@ import scipy
 from anndata import AnnData
 
 from .._checks import one_of
-from .._slots import DEFAULT_KEY, Result
-from .._stats.gene_scores import beyond_normality
+from .._stats.gene_scores import beyond_normality, robust_z
+from .._stored import DEFAULT_KEY, Result
 from ._select import Selection, select
 from ._top_genes import GeneWeights, ranked
 
@@ -20,12 +20,18 @@ _THRESHOLDS = {"z": 3.0, "fdr": 0.05, "imodulon": 550.0}
 
 
 def _standing_out(genes: GeneWeights, component: int, method: str, threshold: float) -> np.ndarray:
-    if method == "imodulon":
-        return beyond_normality(genes.weights(component), threshold)
     size = np.abs(genes.z(component))
     if method == "z":
         return size >= threshold
-    return scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(size)) <= threshold
+    # The cut is made among all genes of the fit, so that it stays where it is when some are dropped.
+    whole = genes.result.all_genes
+    weights = whole.signatures[whole.estimated, component].astype(np.float64)
+    if method == "imodulon":
+        passed = np.abs(weights[beyond_normality(weights, threshold)])
+        return np.abs(genes.weights(component)) >= passed.min(initial=np.inf)
+    sizes = np.abs(robust_z(weights, whole.signatures[whole.fitted, component].astype(np.float64)))
+    passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= threshold]
+    return size >= passed.min(initial=np.inf)
 
 
 def modules(

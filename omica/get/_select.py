@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, Raw
 
 from .._names import VERDICTS
-from .._slots import Result
+from .._stored import Result
 
 #: A name (`"IC3"`), a number (3), a label, a verdict (`"reliable"`), a list of these, or `None` for all.
 Selection: TypeAlias = str | int | Iterable[str | int] | None
@@ -19,7 +19,7 @@ Selection: TypeAlias = str | int | Iterable[str | int] | None
 
 def labels_of(result: Result) -> pd.Series:
     """Each component's label, or an empty string."""
-    labels = result.info.get("labels", {})
+    labels = result.record.labels or {}
     return pd.Series([str(labels.get(name, "")) for name in result.table.index], result.table.index)
 
 
@@ -63,7 +63,7 @@ def with_components(result: Result, frame: pd.DataFrame, column: str = "componen
     return frame.reset_index(drop=True)
 
 
-def gene_names(adata: AnnData, gene_symbols: str | None) -> pd.Index:
+def gene_names(adata: AnnData | Raw, gene_symbols: str | None) -> pd.Index:
     """The symbols, with `var_names` where a gene has none."""
     names = pd.Index(adata.var_names.astype(str), name="gene")
     if gene_symbols is None:
@@ -76,7 +76,9 @@ def gene_names(adata: AnnData, gene_symbols: str | None) -> pd.Index:
     return pd.Index(np.where(symbols == "", names, symbols), name="gene")
 
 
-def paired_gene_names(first: AnnData, second: AnnData, gene_symbols: str | None) -> list[pd.Index]:
+def paired_gene_names(
+    first: AnnData | Raw, second: AnnData | Raw, gene_symbols: str | None
+) -> list[pd.Index]:
     """The names by which two datasets match. One that lacks the symbol column uses its `var_names`."""
     lacking = [gene_symbols not in adata.var for adata in (first, second)]
     return [

@@ -9,8 +9,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of, positive_integer
-from .._slots import DEFAULT_KEY, Result
 from .._stats.gene_scores import robust_z
+from .._stored import DEFAULT_KEY, Result
 from ._select import Selection, gene_names, select, with_components
 
 
@@ -19,20 +19,18 @@ class GeneWeights:
 
     def __init__(self, result: Result, gene_symbols: str | None) -> None:
         self.result, self.gene_symbols = result, gene_symbols
-        self.genes = np.flatnonzero(result.per_gene("estimated"))
+        self.genes = np.flatnonzero(result.genes.estimated)
         if not len(self.genes):
             raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
-        self.names = gene_names(result.adata, gene_symbols)[self.genes]
+        self.names = gene_names(result.gene_owner, gene_symbols)[self.genes]
         # Genes outside the fit are mostly silent, and would shrink the spread.
-        fitted = result.per_gene("fitted")[self.genes]
-        self._reference = fitted if fitted.any() else ~fitted
+        self._reference = result.all_genes.signatures[result.all_genes.fitted]
 
     def weights(self, component: int) -> np.ndarray:
-        return self.result.signatures[self.genes, component].astype(np.float64)
+        return self.result.genes.signatures[self.genes, component].astype(np.float64)
 
     def z(self, component: int) -> np.ndarray:
-        weights = self.weights(component)
-        return robust_z(weights, weights[self._reference])
+        return robust_z(self.weights(component), self._reference[:, component].astype(np.float64))
 
     def frame(self, picks: dict[int, np.ndarray]) -> pd.DataFrame:
         """A long frame of each component's picked genes, in the order given."""
@@ -48,7 +46,7 @@ class GeneWeights:
             }
         )
         if self.gene_symbols is not None:
-            frame["var_name"] = self.result.adata.var_names[self.genes[genes]]
+            frame["var_name"] = self.result.gene_owner.var_names[self.genes[genes]]
         return with_components(self.result, frame)
 
 

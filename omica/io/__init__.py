@@ -1,9 +1,22 @@
 """Reading and writing files."""
 
+from ._gene_sets import read_gene_sets
 from ._gmt import read_gmt
+from ._read import read
 from ._report import write_report
+from ._results import check_results_folder, write_results
 from ._sample_sheet import join_samples
 from ._signatures import write_signatures
 from ._table import read_table
 
-__all__ = ["join_samples", "read_gmt", "read_table", "write_report", "write_signatures"]
+__all__ = [
+    "check_results_folder",
+    "join_samples",
+    "read",
+    "read_gene_sets",
+    "read_gmt",
+    "read_table",
+    "write_report",
+    "write_results",
+    "write_signatures",
+]

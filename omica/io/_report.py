@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anndata import AnnData
 
-from .._slots import DEFAULT_KEY
+from .._stored import DEFAULT_KEY
 from ..get._select import Selection
 from ._files import staged
 
@@ -40,7 +40,7 @@ def write_report(
     The path written.
     """
     # The report draws, and seaborn takes a second to import.
-    from .._report import render
+    from ._page import render
 
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):

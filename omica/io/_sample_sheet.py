@@ -13,7 +13,7 @@ from anndata import AnnData
 
 from .._log import logger, warn
 from .._names import listed
-from .._slots import obs_table
+from .._stored import obs_table
 from ._files import existing
 from ._grid import Grid, Row, read_grid, usual_width
 from ._keys import Key, find_keys

@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get
-from .._slots import DEFAULT_KEY
+from .._stored import DEFAULT_KEY
 from ..get._select import Selection
 from ._files import staged
 

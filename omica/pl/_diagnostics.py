@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import get
 from .._judge.verdicts import STABLE
-from .._slots import DEFAULT_KEY, SCAN_KEY, Result
+from .._stored import DEFAULT_KEY, SCAN_KEY, Result
 from ..get._select import Selection
 from . import _style as style
 
@@ -83,7 +83,7 @@ def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.
 @style.styled
 def convergence(adata: AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None = None) -> Axes:
     """How far each iteration moved the most central run, and where the safeguard took over."""
-    trace, tol = get.trace(adata, key=key), Result(adata, key).params["tol"]
+    trace, tol = get.trace(adata, key=key), Result(adata, key).params.tol
     ax = style.one_panel(ax, 5, 2.8)
     trace["change"] = trace["change"].clip(lower=tol / 1e4)
     several = trace["row"].nunique() > 1

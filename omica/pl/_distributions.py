@@ -8,7 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .. import get
-from .._slots import DEFAULT_KEY
+from .._stored import DEFAULT_KEY
 from ..get._select import Selection
 from . import _style as style
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import get
 from .._checks import positive_integer
-from .._slots import DEFAULT_KEY
+from .._stored import DEFAULT_KEY
 from ..get._select import Selection
 from . import _style as style
 

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from .. import get
-from .._slots import obs_table
+from .._stored import obs_table
 from ..get._select import Selection
 
 Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None

@@ -1,6 +1,8 @@
 """Tools that compute on an AnnData."""
 
+from ._check import check_annotations
 from ._correlate import correlate
+from ._covariates import NothingToRelate
 from ._dependence import dependence
 from ._enrich import enrich
 from ._ica import ica
@@ -12,6 +14,8 @@ from ._remove import remove_components
 from ._scan import scan_n_comps
 
 __all__ = [
+    "NothingToRelate",
+    "check_annotations",
     "correlate",
     "dependence",
     "enrich",

@@ -11,13 +11,15 @@ from anndata import AnnData
 
 from .._checks import one_of
 from .._log import logger
-from .._slots import DEFAULT_KEY, Result, obs_table
+from .._matrix import Transform
 from .._stats.association import Covariate, adjusted
-from .._workers import start_workers
+from .._stored import DEFAULT_KEY, Result, obs_table
+from .._workers import Workers, start_workers
 from ..get._select import Selection, select, with_components
 from ._covariate_tests import Samples, test_observations
-from ._covariates import Unusable, as_list, forced_kinds, grouping, read_covariates
-from ._input import Default, fitted_layer
+from ._covariates import NothingToRelate, Unusable, as_list, forced_kinds, grouping, read_covariates
+from ._input import Default, source_as_fitted
+from ._prepared_values import NotTheFittedValues, transform_to_fitted
 
 
 def correlate(
@@ -54,7 +56,7 @@ def correlate(
         Columns to treat so. By default whole numbers are groups if their name says so (`batch`, `donor`, …)
         or if they are integer codes such as 1, 2, 3.
     layer
-        Where the expression of genes is read.
+        Where the expression of genes is read. It is prepared as it was for the fit.
 
     Returns
     -------
@@ -69,7 +71,15 @@ def correlate(
         raise KeyError(f"sample_key={sample_key!r} is not a column of obs. It has {list(adata.obs.columns)}.")
     forced = forced_kinds(categorical, numeric)
     names = [name for name in adata.obs.columns if name != sample_key] if keys is None else as_list(keys)
-    read = read_covariates(adata, names, forced, fitted_layer(result, adata, layer), gene_symbols)
+    source = None if all(name in adata.obs for name in names) else source_as_fitted(result, adata, layer)
+
+    def prepare() -> Transform | None:
+        try:
+            return source and transform_to_fitted(result, source, Workers(), check_all=False)  # type: ignore[return-value]
+        except NotTheFittedValues:
+            return None
+
+    read = read_covariates(adata, names, forced, source, gene_symbols, prepare)
     samples = None if sample_key is None else Samples(grouping(sample_key, obs_table(adata)[sample_key]))
     if samples is not None:
         read = [samples.checked(item) if isinstance(item, Covariate) else item for item in read]
@@ -79,7 +89,7 @@ def correlate(
             raise ValueError(f"{reasons}. Leave it out of keys, or list it in numeric= or categorical=.")
         logger.info("left out: %s", reasons)
     if not covariates or not len(chosen):
-        raise Unusable(
+        raise NothingToRelate(
             "There is nothing to relate: no usable column of obs, or no component. Add or name some."
         )
 
@@ -91,5 +101,5 @@ def correlate(
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     position = result.table.index.get_indexer(pd.Index(frame["component"]))
     frame = frame.iloc[np.lexsort((-frame["score"], -frame["score"].abs().round(12), position))]
-    result.store(correlations=frame.reset_index(drop=True))
+    result.store_table("correlations", frame, [*(item.name for item in covariates), *as_list(sample_key)])
     return with_components(result, frame)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,11 @@ from anndata import AnnData
 from pandas.api import types
 
 from .._log import logger
-from .._matrix import gene_columns
-from .._slots import obs_table
+from .._matrix import Transform, gene_columns, transformed
 from .._stats.association import Covariate
+from .._stored import obs_table
 from ..get._select import gene_names
-from ._input import layer_of
+from ._input import Source, source_of
 
 #: A column of whole numbers with such a name numbers groups.
 _GROUP_NAME = re.compile(
@@ -24,6 +24,10 @@ _GROUP_NAME = re.compile(
     r"[^a-z]*(id|no|nr|num|number)?[^a-z]*$"
 )
 _MOST_CODES = 50
+
+
+class NothingToRelate(ValueError):
+    """Raised by `tl.correlate` where no column of `obs` is usable."""
 
 
 class Unusable(ValueError):
@@ -94,13 +98,15 @@ def read_covariates(
     adata: AnnData,
     keys: list[str],
     forced: dict[str, str],
-    layer: str | None,
+    source: Source | None,
     gene_symbols: str | None,
+    prepare: Callable[[], Transform | None] = lambda: None,
 ) -> list[Covariate | Unusable]:
     """One entry per key. A column of `obs` goes before a gene of the same name."""
-    symbols = gene_names(adata, gene_symbols)
+    owner = adata if source is None else source.owner
+    symbols = gene_names(owner, gene_symbols)
     genes = {
-        key: np.flatnonzero(symbols == key if key in symbols else adata.var_names == key)
+        key: np.flatnonzero(symbols == key if key in symbols else owner.var_names == key)
         for key in keys
         if key not in adata.obs
     }
@@ -109,11 +115,12 @@ def read_covariates(
         *(set(forced) - set(adata.obs.columns)),
     ]:
         raise KeyError(f"Not a column of obs, nor a gene: {unknown}. obs has {list(adata.obs.columns)}.")
-    if repeated := {key: list(adata.var_names[at]) for key, at in genes.items() if len(at) > 1}:
+    if repeated := {key: list(owner.var_names[at]) for key, at in genes.items() if len(at) > 1}:
         raise ValueError(f"Several genes have the same name: {repeated}. Pass one of their var_names.")
     obs, expression = obs_table(adata), {}
     if genes:
-        columns = gene_columns(layer_of(adata, layer), np.concatenate(list(genes.values())))
+        values = (source or source_of(adata, None)).values
+        columns = transformed(gene_columns(values, np.concatenate(list(genes.values()))), prepare())
         expression = dict(zip(genes, columns.T, strict=True))
 
     def read(key: str) -> Covariate | Unusable:

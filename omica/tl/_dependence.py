@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
-from .._slots import DEFAULT_KEY, Result
 from .._stats.dependence import mutual_information
+from .._stored import DEFAULT_KEY, Result
 from ..get._select import Selection, select
 
 
@@ -36,7 +36,7 @@ def dependence(
     """
     result = Result(adata, key)
     chosen = select(result, components)
-    side = one_of("across", across or str(result.params["independent"]), ("obs", "var"))
-    values = result.sources if side == "obs" else result.signatures[result.per_gene("fitted")]
+    side = one_of("across", across or result.params.independent, ("obs", "var"))
+    values = result.sources if side == "obs" else result.genes.signatures[result.genes.fitted]
     names = result.table.index[chosen].rename("component")
     return pd.DataFrame(mutual_information(values[:, chosen]), names, names)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from os import PathLike
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,40 +12,14 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._checks import positive_integer
-from .._slots import DEFAULT_KEY, Result
 from .._stats.association import adjusted
+from .._stored import DEFAULT_KEY, Result
 from ..get._modules import modules
 from ..get._select import Selection, gene_names, with_components
-from ..io._gmt import read_gmt
+from ..io._gene_sets import GeneSets, read_gene_sets
 
-GeneSets: TypeAlias = str | PathLike | Mapping[str, Iterable[str]] | pd.DataFrame
-
-_SET_COLUMNS = ("gene_set", "geneset", "source", "gs_name", "term", "pathway", "regulator")
-_GENE_COLUMNS = ("gene", "target", "genesymbol", "gene_symbol", "symbol", "gene_id")
 #: Mouse and human symbols agree by chance for well under 1% of genes.
 _FEWEST_MATCHES = 0.02
-
-
-def _name(gene: object) -> str:
-    """Entrez IDs come as floats from a column that has gaps."""
-    return str(int(gene)) if isinstance(gene, float) and gene.is_integer() else str(gene).strip()
-
-
-def as_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
-    if isinstance(gene_sets, str | PathLike):
-        return read_gmt(gene_sets)
-    if isinstance(gene_sets, pd.DataFrame):
-        columns = {str(column).lower(): column for column in gene_sets}
-        gene = next((columns[name] for name in _GENE_COLUMNS if name in columns), None)
-        others = [column for column in gene_sets if column != gene]
-        if gene_sets.shape[1] < 2:
-            raise ValueError("A frame of gene sets needs two columns, 'gene_set' and 'gene'.")
-        group = next((columns[name] for name in _SET_COLUMNS if name in columns), others[0])
-        gene = next(column for column in others if column != group) if gene is None else gene
-        gene_sets = {str(name): genes for name, genes in gene_sets.groupby(group, observed=True)[gene]}
-    if not isinstance(gene_sets, Mapping) or any(isinstance(genes, str) for genes in gene_sets.values()):
-        raise ValueError("gene_sets must be a GMT path, a dict of gene lists, or a frame of sets and genes.")
-    return {str(name): [_name(gene) for gene in genes if pd.notna(gene)] for name, genes in gene_sets.items()}
 
 
 def check_names_match(adata: AnnData, sets: Mapping[str, list[str]], gene_symbols: str | None) -> None:
@@ -114,9 +87,9 @@ def enrich(
     `overlap`, `module_size`, `set_size`, `background_size`, `fold_enrichment`, `pval`, `pval_adj`
     (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
     """
-    result, sets = Result(adata, key), as_gene_sets(gene_sets)
-    check_names_match(adata, sets, gene_symbols)
-    names = gene_names(adata, gene_symbols)[result.per_gene("estimated")].unique()
+    result, sets = Result(adata, key), read_gene_sets(gene_sets)
+    check_names_match(result.gene_owner, sets, gene_symbols)
+    names = gene_names(result.gene_owner, gene_symbols)[result.genes.estimated].unique()
     background = {gene: at for at, gene in enumerate(names)}
     in_set = _membership(sets.values(), background)
     tested = np.flatnonzero(in_set.sum(axis=1) >= positive_integer("min_size", min_size))

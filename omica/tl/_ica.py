@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import __version__, _slots
+from .. import __version__, _stored
 from .._checks import one_of
 from .._fit import Fit, check_fit_memory, fit
 from .._log import logger, warn_not_converged
-from .._matrix import as_matrix
 from .._names import component_names, summarize_verdicts
+from .._prepare.query import describe_values, level_range, unlogged_means
 from .._prepare.standardize import Standardized
-from .._solve.settings import Settings, resolve_settings
+from .._solve.settings import resolve_settings
+from .._stored import GeneTable, Params, Record
 from .._whiten.regression import regress_genes
-from .._workers import start_workers
-from ._input import Default, gene_mask, layer_of, standardized_input
+from .._workers import Workers, start_workers
+from ._input import Default, Prepared, positions_in, prepare, source_of
 
 #: Before the number is chosen, there must be room for this many.
 _FEW_COMPONENTS = 5
@@ -29,8 +31,11 @@ def ica(
     adata: AnnData,
     n_comps: int | None = None,
     *,
+    values: str = "auto",
     layer: str | None = None,
+    use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
+    n_top_genes: int | None = None,
     scale: bool = False,
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
@@ -41,7 +46,7 @@ def ica(
     tol: float = 1e-4,
     max_iter: int = 1000,
     w_init: np.ndarray | None = None,
-    extend_signatures: bool = False,
+    extend_signatures: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
     key_added: str | None = None,
@@ -49,20 +54,30 @@ def ica(
 ) -> AnnData | None:
     """Independent component analysis, with a verdict on each component.
 
-    Fits `(X − mean) / scale ≈ sources @ signatures.T`. Sources have unit variance, so a signature is the
+    Fits `(prepared X − mean) / scale ≈ sources @ signatures.T`. Sources have unit variance, so a signature is the
     change in each gene per standard deviation of its source. Components are ordered by explained variance.
 
     Parameters
     ----------
     adata
-        Observations × genes, normalised and on a log scale. The matrix may be dense or sparse, and in memory,
-        in a backed h5ad, in zarr or in a Dask array.
+        Observations × genes. The matrix may be dense or sparse, and in memory, in a backed h5ad, in zarr or
+        in a Dask array. It is never changed.
     n_comps
         The number of components. `None` chooses it.
+    values
+        What the matrix holds. `"counts"` are scaled to one total and logged. `"linear"` values and
+        `"proportions"` are logged. `"log"`, `"betas"` and `"scaled"` values are fitted as they are.
+        `"auto"` judges by how the values behave.
     layer
         The layer to fit, or `None` for `X`.
+    use_raw
+        Fit `adata.raw`. Tables of genes then cover all the genes of `raw`.
     mask_var
-        The genes to fit: a boolean array, a boolean column of `var`, or `None` for all.
+        The genes to fit: a boolean array, a boolean column of `var`, or `None` for all. By default those
+        marked `highly_variable`. Where none are, the 2,000 most variable genes of single cells, the genes
+        with enough counts in bulk RNA-seq, and otherwise all.
+    n_top_genes
+        Fit this many of the most variable genes instead, or all for 0.
     scale
         Divide each gene by its standard deviation. Sparse data stays sparse.
     independent
@@ -97,12 +112,12 @@ def ica(
 
     Returns
     -------
-    `None`, or the copy. Sets `obsm["X_ica"]` (sources), `varm["ICs"]` (signatures, zero for genes outside
-    the fit), `uns["ica"]`, and the per-gene entries `varm["ica_unmixing"]` and `var["ica_*"]`.
+    `None`, or the copy. Sets `obsm["X_ica"]` (sources), `varm["ICs"]` (signatures), `uns["ica"]`,
+    `obsm["ica_origin"]`, and the per-gene entries `varm["ica_unmixing"]` and `var["ica_*"]`.
     """
     started = time.perf_counter()
-    _slots.check_writable(adata, copy)
-    keys = _slots.Keys.of(key_added)
+    _stored.check_writable(adata, copy)
+    keys = _stored.Keys.of(key_added)
     one_of("independent", independent, ("auto", "obs", "var"))
     settings = resolve_settings(
         n_comps,
@@ -116,40 +131,37 @@ def ica(
         n_runs=n_runs,
         resample=resample,
     )
-    mask, mask_column = gene_mask(adata, mask_var)
+    source = source_of(adata, layer, use_raw)
+    own_genes = positions_in(source, adata)
     with start_workers(n_jobs) as workers:
-        matrix, k = as_matrix(layer_of(adata, layer), workers, mask), settings.n_comps
-        check_fit_memory(matrix, k or _FEW_COMPONENTS, settings, workers)
-        names = adata.var_names[mask]
-        data, kind = standardized_input(matrix, names, scale, workers, choosing=k is None, whitening=True)
+        check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
+        prepared = prepare(adata, source, values, mask_var, n_top_genes, workers)
+        data = prepared.standardized(bool(scale), workers, choosing=settings.n_comps is None, whitening=True)
         found = fit(data, settings, independent)
-        genes = {name: np.full(adata.n_vars, fill) for name, fill in _slots.GENE_COLUMNS.items()}
-        signatures, unmixing = np.zeros((2, adata.n_vars, found.sources.shape[1]), data.dtype)
-        genes["fitted"][mask] = data.varies
-        if extend_signatures and not mask.all():
-            everything = as_matrix(layer_of(adata, layer), workers)
-            centred_on = genes["fitted"] if found.side == "var" else None
-            rest = regress_genes(everything, found.sources, scale=bool(scale), centred_on=centred_on)
-            genes.update(estimated=rest.estimated, mean=rest.mean, std=rest.std, scale=rest.scale)
-            signatures[:] = rest.signatures
+        genes = _gene_table(prepared, data, found, bool(scale), extend_signatures, workers)
     if not found.n_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
-    signatures[mask], unmixing[mask], genes["estimated"][mask] = found.signatures, found.unmixing, data.varies
-    genes["mean"][mask], genes["std"][mask] = data.moments.mean, np.sqrt(data.moments.variance)
-    genes["scale"][mask] = data.scale
-    given = {
-        "layer": layer,
-        "mask_var": mask_column,
-        "scale": bool(scale),
-        "fun": fun,
-        "alpha": float(alpha),
-        "extend_signatures": bool(extend_signatures),
-    }
-    info = _describe(found, data, settings, given) | {"values": kind}
-    target = adata.copy() if copy else adata
-    _slots.write(
-        target, keys, sources=found.sources, signatures=signatures, unmixing=unmixing, genes=genes, info=info
+    params = Params(
+        n_comps=found.sources.shape[1],
+        independent=found.side,
+        scale=bool(scale),
+        algorithm=settings.algorithm,
+        fun=fun,
+        alpha=float(alpha),
+        n_runs=settings.n_runs,
+        resample=settings.resample,
+        tol=settings.tol,
+        max_iter=settings.max_iter,
+        extend_signatures=bool(extend_signatures),
+        random_state=settings.seed,
+        values=prepared.preparation.kind,
+        use_raw=source.use_raw,
+        layer=layer,
+        mask_var=prepared.mask_column,
+        w_init=settings.w_init,
     )
+    record, target = _record(params, prepared, data, found, genes), adata.copy() if copy else adata
+    _stored.write(target, keys, record, found.sources, genes.take(own_genes), prepared.transform)
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
         summarize_verdicts(found.statistics["verdict"]),
@@ -160,31 +172,44 @@ def ica(
     return target if copy else None
 
 
-def _describe(found: Fit, data: Standardized, settings: Settings, given: dict[str, Any]) -> dict[str, Any]:
-    k = found.sources.shape[1]
-    params = {
-        **given,
-        "n_comps": k,
-        "independent": found.side,
-        "algorithm": settings.algorithm,
-        "n_runs": settings.n_runs,
-        "resample": settings.resample,
-        "tol": settings.tol,
-        "max_iter": settings.max_iter,
-        "w_init": settings.w_init,
-        "random_state": settings.seed,
-    }
-    return {
-        "params": {name: value for name, value in params.items() if value is not None},
-        "choices": found.choices,
-        "components": pd.DataFrame(found.statistics, index=component_names(k)),
-        "trace": pd.DataFrame(found.central.trace),
-        "converged": found.n_converged > 0,
-        "n_runs_converged": found.n_converged,
-        "n_iter": found.central.n_iter,
-        "n_obs": data.n_obs,
-        "n_genes": data.n_genes,
-        "unmixing_norms": np.linalg.norm(found.unmixing, axis=0),
-        "omica_version": __version__,
-        "projected": False,
-    }
+def _gene_table(
+    prepared: Prepared, data: Standardized, found: Fit, scale: bool, extend: bool, workers: Workers
+) -> GeneTable:
+    mask = prepared.mask
+    of_fitted = GeneTable(
+        signatures=found.signatures.astype(data.dtype),
+        unmixing=found.unmixing.astype(data.dtype),
+        fitted=data.varies,
+        estimated=data.varies,
+        mean=data.moments.mean,
+        std=np.sqrt(data.moments.variance),
+        scale=data.scale,
+        unlogged_mean=np.zeros(len(data.varies)),
+    )
+    genes = of_fitted.take(np.where(mask, mask.cumsum() - 1, -1))
+    if extend and not mask.all():
+        rest = regress_genes(prepared.all_genes(workers), found.sources, genes.fitted, found.side, scale)
+        for name in ("signatures", "estimated", "mean", "std", "scale"):
+            getattr(genes, name)[~mask] = getattr(rest, name)[~mask]
+    return replace(genes, unlogged_mean=unlogged_means(prepared.rows, prepared.preparation))
+
+
+def _record(params: Params, prepared: Prepared, data: Standardized, found: Fit, genes: GeneTable) -> Record:
+    fitted_rows, fitted = prepared.rows[:, genes.fitted], genes.fitted
+    levels = level_range(fitted_rows, genes.mean[fitted], genes.std[fitted])
+    return Record(
+        params=params,
+        preparation=replace(prepared.preparation, level_range=levels),
+        choices=found.choices,
+        components=pd.DataFrame(found.statistics, index=component_names(params.n_comps)),
+        trace=pd.DataFrame(found.central.trace),
+        converged=found.n_converged > 0,
+        n_runs_converged=found.n_converged,
+        n_iter=found.central.n_iter,
+        n_obs=data.n_obs,
+        n_genes=data.n_genes,
+        values=describe_values(fitted_rows),
+        unmixing_norms=np.linalg.norm(found.unmixing, axis=0),
+        omica_version=__version__,
+        all_genes=genes,
+    )

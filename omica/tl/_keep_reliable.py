@@ -5,7 +5,7 @@ from __future__ import annotations
 from anndata import AnnData
 
 from .._names import summarize_verdicts
-from .._slots import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result
 from ..get._select import select
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from anndata import AnnData
 
 from .._names import VERDICTS
-from .._slots import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result
 from ..get._select import labels_of, select
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._slots import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result
 from .._whiten.components import standard_scores
 from ..get._select import paired_gene_names, with_components
 
@@ -42,11 +42,13 @@ def match_components(
     absolute correlation) and `n_genes`.
     """
     results = Result(adata, key), Result(other, other_key)
-    unscale = bool(results[0].params["scale"]) != bool(results[1].params["scale"])
+    unscale = bool(results[0].params.scale) != bool(results[1].params.scale)
     tables = []
-    for result, names in zip(results, paired_gene_names(adata, other, gene_symbols), strict=True):
-        weights = result.signatures * (result.per_gene("scale")[:, None] if unscale else np.float64(1))
-        tables.append(pd.DataFrame(weights, names)[result.per_gene("estimated")].groupby(level=0).mean())
+    for result, names in zip(
+        results, paired_gene_names(results[0].gene_owner, results[1].gene_owner, gene_symbols), strict=True
+    ):
+        weights = result.genes.signatures * (result.genes.scale[:, None] if unscale else np.float64(1))
+        tables.append(pd.DataFrame(weights, names)[result.genes.estimated].groupby(level=0).mean())
     shared = tables[0].index.intersection(tables[1].index)
     if len(shared) < max(min(_FEWEST_GENES, *map(len, tables)), 3):
         raise ValueError(

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import _slots
+from .. import _stored
 from .._checks import check_memory
 from .._log import logger, warn
-from .._matrix import Matrix, Moments, as_matrix, float_dtype
-from .._prepare.standardize import finite_moments, sample_rows
-from .._slots import DEFAULT_KEY, Result
+from .._matrix import as_matrix, float_dtype, transformed
+from .._prepare import query
+from .._prepare.sample import peek, peeked_rows
+from .._prepare.standardize import finite_moments
+from .._stored import DEFAULT_KEY, TABLES, Keys, Projection, Result
 from .._workers import start_workers
 from ..get._select import paired_gene_names
-from ._input import Default, describe_values, fitted_layer, layer_of
-
-#: How many times the level, and the squared spread, may differ from the reference's.
-_LEVEL_RATIO, _SPREAD_RATIO = 4, 50
+from ._input import Default, positions_in, source_as_fitted
+from ._prepared_values import units_of
 
 
 def project(
@@ -35,15 +37,16 @@ def project(
 ) -> AnnData | None:
     """Give new observations their sources on a fitted reference.
 
-    Genes are matched by name, and centred and scaled as in the reference. The sources are the least-squares
-    solution of `(X − mean) / scale = sources @ signatures.T` on the shared genes.
+    Genes are matched by name, and prepared, centred and scaled as in the reference. The sources are the
+    least-squares solution of `(prepared X − mean) / scale = sources @ signatures.T` on the shared genes.
 
     Parameters
     ----------
     adata
-        New data, normalised as the reference was.
+        New data, as the reference was given or as it was prepared. Where the reference is logged counts with
+        one total, counts under any other total or base are converted.
     layer
-        By default the layer that the reference was fitted on if `adata` has it, else `X`.
+        By default the layer, or `raw`, that the reference was fitted on if `adata` has it, else `X`.
     gene_symbols
         A column of `var` to match by, in whichever of the two has it.
     min_coverage
@@ -53,71 +56,87 @@ def project(
         Refuse data whose level or spread shows that it is in other units.
     key
         The result's key in `reference`.
+    key_added
+        Where to store. If `adata` has a fit of its own under the default key, that fit is kept, and the
+        projection goes under `"ica_projected"`.
 
     Returns
     -------
     `None`, or the copy. Stores a whole result, as `tl.ica` does, with `uns["ica"]["projected"]` true. The
     statistics and verdicts are the reference's; `coverage` is added to them.
     """
-    _slots.check_writable(adata, copy)
-    fit, keys = Result(reference, key), _slots.Keys.of(key_added)
-    source_layer = fitted_layer(fit, adata, layer)
-    values = layer_of(adata, source_layer)
-    names, reference_names = paired_gene_names(adata, reference, gene_symbols)
-    position = _positions(names, reference_names, fit.per_gene("fitted"))
-
-    def for_our_genes(per_gene: np.ndarray, fill: float) -> np.ndarray:
-        out = np.full((adata.n_vars, *per_gene.shape[1:]), fill, per_gene.dtype)
-        out[position >= 0] = per_gene[position[position >= 0]]
-        return out
-
-    genes = {name: for_our_genes(fit.per_gene(name), fill) for name, fill in _slots.GENE_COLUMNS.items()}
-    shared, signatures = genes["fitted"], for_our_genes(fit.signatures, 0)
-    n_shared, n_fitted = int(shared.sum()), int(fit.info["n_genes"])
+    _stored.check_writable(adata, copy)
+    fit = Result(reference, key)
+    keys, source = _free_keys(adata, fit, key_added), source_as_fitted(fit, adata, layer)
+    names, reference_names = paired_gene_names(source.owner, fit.gene_owner, gene_symbols)
+    position = _positions(names, reference_names, fit.genes.fitted)
+    genes = fit.genes.take(position)
+    shared = genes.fitted
+    n_shared, n_fitted = int(shared.sum()), fit.record.n_genes
     if n_shared < max(min_coverage * n_fitted, len(fit.table)):
         raise ValueError(
             f"Only {n_shared} of the {n_fitted} fitted genes are in both: the reference has "
             f"{list(reference_names[:3])}, the new data {list(names[:3])}. Match by gene_symbols=, or fit "
             "the reference on the shared genes."
         )
-    unmixing = np.zeros(signatures.shape)
-    unmixing[shared], coverage = _solve(fit, signatures[shared], min_coverage)
+    unmixing, coverage = _solve(fit, genes.signatures[shared], min_coverage)
+    genes.unmixing[shared] = unmixing
+    dtype = float_dtype(source.values.dtype)
+    check_memory(
+        2 * adata.n_obs * len(fit.table) * dtype.itemsize,
+        f"Projecting {adata.n_obs:,} observations",
+        "Project them in several parts.",
+    )
     with start_workers(n_jobs) as workers:
-        matrix = as_matrix(values, workers, shared)
-        check_memory(
-            2 * adata.n_obs * len(fit.table) * float_dtype(matrix.dtype).itemsize,
-            f"Projecting {adata.n_obs:,} observations",
-            "Project them in several parts.",
-        )
-        matrix.plan_first_pass(sample_rows(adata.n_obs, 50), whitening=False)
+        rows, units = peek(source.values, workers), units_of(fit, genes, position >= 0)
+        converts = check_units or fit.record.preparation.takes_logs
+        transform = query.conversion(source.values, rows, units, workers) if converts else None
+        matrix = as_matrix(source.values, workers, shared, transform)
         moments = finite_moments(matrix, names[shared])
         if check_units:
-            _check_units(fit, matrix, moments, {name: column[shared] for name, column in genes.items()})
-        weights = unmixing[shared] / genes["scale"][shared, None]
-        sources = matrix.product(genes["mean"][shared], weights, float_dtype(matrix.dtype))
+            rows = transformed(rows, transform, peeked_rows(*source.values.shape))
+            query.check_units(rows, moments, units, fit.record.values, genes.std[shared], genes.scale[shared])
+        sources = matrix.product(genes.mean[shared], unmixing / genes.scale[shared, None], dtype)
 
-    params = {name: value for name, value in fit.params.items() if name != "layer"}
-    info = {name: value for name, value in fit.info.items() if name not in _slots.DERIVED}
-    target = adata.copy() if copy else adata
-    _slots.write(
-        target,
-        keys,
-        sources=sources,
-        signatures=signatures,
-        unmixing=unmixing.astype(signatures.dtype),
-        genes=genes,
-        info=info
-        | {
-            "params": params | ({} if source_layer is None else {"layer": source_layer}),
-            "components": fit.table.assign(coverage=coverage),
-            "projected": True,
-            "projection": {"n_shared_genes": n_shared, "n_missing_genes": n_fitted - n_shared},
-        },
+    record = replace(
+        fit.record,
+        params=replace(fit.params, layer=source.layer, use_raw=source.use_raw),
+        components=fit.table.assign(coverage=coverage),
+        all_genes=genes if source.use_raw else fit.all_genes,
+        projected=True,
+        projection=Projection(
+            n_shared, n_fitted - n_shared, None if transform is None else transform.from_base
+        ),
+        inputs={},
+        **dict.fromkeys(TABLES),  # type: ignore[arg-type]
     )
+    target = adata.copy() if copy else adata
+    _stored.write(target, keys, record, sources, genes.take(positions_in(source, adata)), transform)
     logger.info(
-        "projected on %d of the %d fitted genes (%d missing)", n_shared, n_fitted, n_fitted - n_shared
+        "Projected on %d of the %d fitted genes.%s",
+        n_shared,
+        n_fitted,
+        " The values were first brought into the units of the reference." * (transform is not None),
     )
     return target if copy else None
+
+
+def _free_keys(adata: AnnData, fit: Result, key_added: str | None) -> Keys:
+    """An earlier projection may be replaced, and so may the reference's result in a subset of its cells."""
+    keys = Keys.of(key_added)
+    own = _stored.result_in_the_way(adata, keys)
+    if own is None or own.record.projected:
+        return keys
+    inherited = np.array_equal(own.record.unmixing_norms, fit.record.unmixing_norms)
+    if inherited and adata is not fit.adata and (own.record.labels or {}) == (fit.record.labels or {}):
+        return keys
+    if key_added is not None:
+        raise ValueError(
+            f"uns[{own.keys.uns!r}] holds a fit of this data. Pass another key_added to keep it."
+        )
+    keys = _free_keys(adata, fit, "ica_projected")
+    warn(f"This data has a fit of its own, which is kept. Read the projection with key={keys.uns!r}.")
+    return keys
 
 
 def _positions(names: pd.Index, reference_names: pd.Index, fitted: np.ndarray) -> np.ndarray:
@@ -136,14 +155,14 @@ def _positions(names: pd.Index, reference_names: pd.Index, fitted: np.ndarray) -
 def _solve(fit: Result, signatures: np.ndarray, min_coverage: float) -> tuple[np.ndarray, np.ndarray]:
     """Unmixing weights on the shared genes, and the share of each component's precision that they keep."""
     design = signatures.astype(np.float64)
-    if fit.params["independent"] == "var":
+    if fit.params.independent == "var":
         # A sample's mean over genes is not part of any component.
         design -= design.mean(axis=0)
     lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
     left, spread, right = np.linalg.svd(design / lengths, full_matrices=False)
     with np.errstate(all="ignore"):
         unmixing = (left / spread) @ right / lengths
-        coverage = np.nan_to_num((fit.info["unmixing_norms"] / np.linalg.norm(unmixing, axis=0)) ** 2).clip(
+        coverage = np.nan_to_num((fit.record.unmixing_norms / np.linalg.norm(unmixing, axis=0)) ** 2).clip(
             max=1
         )
     believed = ~fit.table["verdict"].isin(["noise", "outlier"]).to_numpy()
@@ -155,25 +174,3 @@ def _solve(fit: Result, signatures: np.ndarray, min_coverage: float) -> tuple[np
     if (coverage < 0.5).any():
         warn(f"Missing genes carry over half of {', '.join(fit.table.index[coverage < 0.5])}: expect noise.")
     return unmixing, coverage
-
-
-def _check_units(fit: Result, matrix: Matrix, moments: Moments, genes: dict[str, np.ndarray]) -> None:
-    ours, theirs = describe_values(matrix.rows(sample_rows(matrix.shape[0], 50))), fit.info["values"]
-    mean, std, scale = genes["mean"], genes["std"], genes["scale"]
-    spread = ((moments.variance + (moments.mean - mean) ** 2) / scale**2).sum() / ((std / scale) ** 2).sum()
-    level = np.abs(moments.mean).sum() / max(np.abs(mean).sum(), 1e-300)
-    centred = np.abs(mean).sum() < 0.1 * std.sum()
-    if (ours == "counts") != (theirs == "counts"):
-        sign = f"only {'the new data' if ours == 'counts' else 'the reference'} holds raw counts"
-    elif centred and (ours, theirs) == ("non-negative", "signed") and moments.n * len(mean) > 100:
-        sign = "the reference is centred, but the new data has no negative values"
-    elif not centred and theirs != "signed" and not 1 / _LEVEL_RATIO < level < _LEVEL_RATIO:
-        sign = f"its mean values are {level:.2g} times the reference's"
-    elif spread > _SPREAD_RATIO or (spread < 1 / _SPREAD_RATIO and moments.n >= 20):
-        sign = f"it spreads {np.sqrt(spread):.2g} times as far from the reference's means as the reference"
-    else:
-        return
-    raise ValueError(
-        f"The new data seems to be in other units: {sign}. Normalise and transform it as the reference was, "
-        "or pass check_units=False."
-    )

@@ -5,28 +5,32 @@ from __future__ import annotations
 import numpy as np
 from anndata import AnnData
 
-from .._matrix import as_matrix, check_dense_fits, subtract_product
-from .._slots import DEFAULT_KEY, Result, check_writable, storable_key
+from .._log import warn
+from .._matrix import Matrix, as_matrix, check_dense_fits, subtract_product
+from .._stored import DEFAULT_KEY, GeneTable, Result, check_writable, storable_key
 from .._whiten.regression import regress_genes
-from .._workers import Workers, slices, start_workers
+from .._workers import start_workers
 from ..get._select import Selection, select
-from ._input import Default, fitted_layer, layer_of
+from ._input import Default, source_as_fitted
+from ._prepared_values import in_genes_of, transform_to_fitted
 
 
-def _check_sources(result: Result, values: object, workers: Workers) -> None:
-    fitted, stored = result.per_gene("fitted"), result.sources
-    if fitted.any():
-        unmixing = result.unmixing[fitted] / result.per_gene("scale")[fitted, None]
-        matrix = as_matrix(values, workers, fitted)
-        again = matrix.product(result.per_gene("mean")[fitted], unmixing, stored.dtype)
-        if all(
-            np.allclose(again[rows], stored[rows], rtol=1e-3, atol=0.01) for rows in slices(len(stored), 8192)
-        ):
-            return
-    raise ValueError(
-        "The data no longer gives the stored sources: it was scaled or otherwise changed, or lost fitted "
-        "genes, after the fit. Pass the layer that holds the fitted values, or run omica.tl.ica again."
-    )
+def _weights(result: Result, genes: GeneTable, matrix: Matrix) -> np.ndarray:
+    """Each gene's change per source, in the prepared units."""
+    weights = np.where(genes.estimated[:, None], genes.signatures * genes.scale[:, None], 0)
+    unseen = ~genes.estimated & np.isnan(genes.std)
+    if unseen.any() and result.params.extend_signatures:
+        if result.record.projected:
+            warn(f"The reference has no weights for {unseen.sum():,} genes, so they are left as they are.")
+    elif unseen.any():
+        if result.adata.n_obs != result.record.n_obs and not result.record.projected:
+            raise ValueError(
+                "The genes outside the fit have no stored weights, and a part of the observations would give "
+                "other ones. Remove the components before taking a subset, or fit with extend_signatures=True."
+            )
+        rest = regress_genes(matrix, result.sources, genes.fitted, result.params.independent, False)
+        weights[unseen] = rest.signatures[unseen]
+    return weights
 
 
 def remove_components(
@@ -39,9 +43,10 @@ def remove_components(
     key: str = DEFAULT_KEY,
     copy: bool = False,
 ) -> AnnData | None:
-    """Subtract components from the data and keep all the rest: `X − sources @ (signatures · scale).T`.
+    """Subtract components and keep all the rest: `prepared X − sources @ (signatures · scale).T`.
 
-    Genes outside the fit lose the same components, with weights from a regression on all sources.
+    The values are prepared as they were for the fit, unless they are prepared already. Genes outside the fit
+    lose the same components, with weights from a regression on all sources.
 
     Parameters
     ----------
@@ -54,31 +59,24 @@ def remove_components(
 
     Returns
     -------
-    `None`, or the copy. Sets `layers["ica_removed"]` (`"<key>_removed"`), dense and in the data's own units.
-    For Dask input it is lazy.
+    `None`, or the copy. Sets `layers["ica_removed"]` (`"<key>_removed"`), observations × genes. It is dense,
+    and in the prepared units: after a fit of raw counts, these are logs of normalised counts. For Dask input
+    it is lazy.
     """
     check_writable(adata, copy)
     result = Result(adata, key)
     if components is None:
         raise ValueError("Name the components to remove, such as ['IC2', 'IC5'].")
-    chosen, source_layer = select(result, components), fitted_layer(result, adata, layer)
-    name, values = storable_key(key_added or result.keys.removed), layer_of(adata, source_layer)
-    if name == source_layer:
+    chosen, source = select(result, components), source_as_fitted(result, adata, layer)
+    name = storable_key(key_added or result.keys.removed)
+    if name == source.layer:
         raise ValueError(f"Writing layers[{name!r}] would overwrite the fitted data. Pass another key_added.")
+    values, genes = in_genes_of(source, result)
     check_dense_fits(values)
-    fitted, side = result.per_gene("fitted"), result.params["independent"]
     with start_workers(n_jobs) as workers:
-        _check_sources(result, values, workers)
-        weights = result.signatures * result.per_gene("scale")[:, None]
-        if not fitted.all() and len(chosen):
-            rest = regress_genes(
-                as_matrix(values, workers),
-                result.sources,
-                scale=bool(result.params["scale"]),
-                centred_on=fitted if side == "var" else None,
-            )
-            weights[~fitted] = (rest.signatures * rest.scale[:, None])[~fitted]
-        cleaned = subtract_product(values, result.sources[:, chosen], weights[:, chosen], workers)
+        transform = transform_to_fitted(result, source, workers, check_all=True)
+        weights = _weights(result, genes, as_matrix(values, workers, transform=transform, in_tiles=True))
+        cleaned = subtract_product(values, transform, result.sources[:, chosen], weights[:, chosen], workers)
     target = adata.copy() if copy else adata
     Result(target, key).store_layer(name, cleaned)
     return target if copy else None

@@ -11,27 +11,29 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import _slots
+from .. import _stored
 from .._checks import one_of, positive_integer
 from .._fit import resolve_side
 from .._judge.choose import candidates, choosing_sample, look_at_spectrum
 from .._judge.noise import NoiseModel
 from .._judge.scan import LADDER, Trial, best_trial, scan, successors
 from .._log import logger, warn
-from .._matrix import as_matrix
 from .._names import VERDICTS, component_names
 from .._solve.settings import resolve_settings
 from .._whiten.whitening import whiten_exactly
 from .._workers import start_workers
-from ._input import Default, gene_mask, layer_of, standardized_input
+from ._input import Default, prepare, source_of
 
 
 def scan_n_comps(
     adata: AnnData,
     n_comps: Iterable[int] | int | None = None,
     *,
+    values: str = "auto",
     layer: str | None = None,
+    use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
+    n_top_genes: int | None = None,
     scale: bool = False,
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
@@ -65,8 +67,8 @@ def scan_n_comps(
     verdict, `n_runs_converged`, `score`, and `suggested`, true where the score is highest. It is also
     stored, with the components of every fit: see `get.scan` and `get.scan_components`.
     """
-    _slots.check_writable(adata)
-    key = _slots.check_scan_key(adata, key_added or _slots.SCAN_KEY)
+    _stored.check_writable(adata)
+    key = _stored.check_scan_key(adata, key_added or _stored.SCAN_KEY)
     one_of("independent", independent, ("auto", "obs", "var"))
     ks = _numbers_to_try(n_comps)
     settings = resolve_settings(
@@ -82,10 +84,9 @@ def scan_n_comps(
     )
     if settings.n_runs < 2:
         raise ValueError("A scan compares runs. Pass n_runs of at least 2.")
-    mask, _ = gene_mask(adata, mask_var)
     with start_workers(n_jobs) as workers:
-        matrix, names = as_matrix(layer_of(adata, layer), workers, mask), adata.var_names[mask]
-        data, _ = standardized_input(matrix, names, scale, workers, choosing=True, whitening=False)
+        prepared = prepare(adata, source_of(adata, layer, use_raw), values, mask_var, n_top_genes, workers)
+        data = prepared.standardized(bool(scale), workers, choosing=True, whitening=False)
         side, sample = resolve_side(data, independent, {}), choosing_sample(data)
         if ks is None:
             whitening, noise, n_signal = look_at_spectrum(sample, side)
@@ -109,7 +110,7 @@ def scan_n_comps(
         "n_obs": sample.n_obs,
         "random_state": settings.seed,
     }
-    _slots.write_scan(
+    _stored.write_scan(
         adata, key, {"summary": summary, "components": components, "suggested": suggested.k, "params": params}
     )
     return summary.copy()

@@ -1,9 +1,10 @@
-"""Reading any input of `omica run`."""
+"""`io.read`: any input of `omica run`."""
 
 from __future__ import annotations
 
 import warnings
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +16,39 @@ import psutil
 from scipy import sparse
 from scipy.io import mmread
 
-from .. import io
 from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts
-from ..io._files import existing
+from ._files import existing
+from ._sample_sheet import join_samples
+from ._table import read_table
 
 #: A matrix is streamed if it would take more than this share of the free memory.
 _MEMORY_SHARE = 0.15
 
 
-def load(
-    path: Path,
-    samples: Path | None,
+def read(
+    path: str | PathLike,
     *,
+    samples: str | PathLike | None = None,
     layer: str | None = None,
     stream: bool | None = None,
     **table_options: Any,
 ) -> ad.AnnData:
-    """The chosen layer comes as `X`."""
+    """Read h5ad, zarr, a 10x folder or `.h5`, or a table. Other options go to `read_table`.
+
+    Parameters
+    ----------
+    samples
+        A sample sheet to join by name: see `join_samples`.
+    layer
+        The layer that becomes `X`.
+    stream
+        Keep the matrix of an h5ad or zarr on disk, as a Dask array. By default it is kept there if it is large.
+    """
     path = existing(path)
     if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5", ".hdf5"):
-        return _with_layer(io.read_table(path, samples=samples, **table_options), layer)
+        return _with_layer(read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
         raise ValueError(f"--{given[0]} applies to tables, and {path.name} is none. Leave it out.")
     try:
@@ -51,7 +63,7 @@ def load(
             f"{path.name} cannot be read as h5ad, zarr or 10x data ({error}). Check that it is complete."
         ) from error
     if samples is not None:
-        io.join_samples(adata, samples)
+        join_samples(adata, samples)
     return adata if is_dask(adata.X) else _with_layer(adata, layer)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from anndata import AnnData
 from matplotlib.figure import Figure
 
-from .. import get, pl
-from ..pl._style import obs_column, styled
+from ... import get, pl
+from ...pl._style import obs_column, styled
 
 _DPI = 130
 _MOST_BARS = 100

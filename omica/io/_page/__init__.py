@@ -8,10 +8,10 @@ import jinja2
 import pandas as pd
 from anndata import AnnData
 
-from .. import get
-from .._log import progress
-from .._names import VERDICTS
-from ..get._select import Selection
+from ... import get
+from ..._log import progress
+from ..._names import VERDICTS
+from ...get._select import Selection
 from .pictures import card_picture, overview_pictures
 
 _FDR = 0.05

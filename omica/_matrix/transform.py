@@ -1,0 +1,60 @@
+"""A change of units that keeps zeros zero, so that it can be applied to any block of a matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .base import float_dtype
+from .memory import take_genes
+
+
+@dataclass(frozen=True)
+class Transform:
+    """`log(1 + factor · x)`, after undoing an earlier logarithm. Each of the three steps is optional."""
+
+    #: The base of the logarithm to undo.
+    from_base: float | None = None
+    #: One number, or one for each observation.
+    factor: float | np.ndarray = 1.0
+    #: The base of the logarithm to take. Negative values become 0.
+    to_base: float | None = None
+
+    def of_rows(self, rows: slice | np.ndarray) -> Transform:
+        return replace(self, factor=self.factor[rows]) if isinstance(self.factor, np.ndarray) else self
+
+    def _apply(self, values: np.ndarray, factor: Any) -> np.ndarray:
+        dtype = float_dtype(values.dtype)
+        if self.from_base is not None:
+            values = np.expm1(np.multiply(values, np.log(self.from_base), dtype=dtype))
+        out = np.multiply(values, factor, dtype=dtype)
+        if self.to_base is not None:
+            # −inf must not pass for a zero.
+            np.log1p(np.maximum(out, 0, out=out, where=np.isfinite(out)), out=out)
+            if self.to_base != np.e:
+                out /= dtype.type(np.log(self.to_base))
+        return out
+
+    def __call__(self, block: Any) -> Any:
+        block, factor = take_genes(block, None), self.factor
+        with np.errstate(invalid="ignore", over="ignore"):
+            if not sparse.issparse(block):
+                return self._apply(block, np.reshape(factor, (-1, 1)))
+            if not block.has_canonical_format:
+                block = block.copy()
+                block.sum_duplicates()
+            if isinstance(factor, np.ndarray):
+                factor = factor.astype(float_dtype(block.dtype))
+                by_row = block.format == "csr"
+                factor = np.repeat(factor, np.diff(block.indptr)) if by_row else factor[block.indices]
+            out = type(block)((self._apply(block.data, factor), block.indices, block.indptr), block.shape)
+        out.has_canonical_format = True
+        return out
+
+
+def transformed(block: Any, transform: Transform | None, rows: slice | np.ndarray = slice(None)) -> Any:
+    """`block` holds the `rows` of the matrix that `transform` was made for."""
+    return block if transform is None else transform.of_rows(rows)(block)

@@ -1,1 +1,0 @@
-"""What `omica run` does: read, prepare, fit, relate and write."""

@@ -1,0 +1,73 @@
+"""What `omica run` does. It chains public functions, so a script can do all the same."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from anndata import AnnData
+
+from . import datasets, get, io, pp, tl
+
+
+def _read(options: Namespace) -> tuple[AnnData, str]:
+    if options.input is None:
+        return datasets.pbmc68k_reduced(), "pbmc68k_reduced"
+    reading = {name: getattr(options, name) for name in ("layer", "stream", "sheet", "decimal", "transpose")}
+    return io.read(options.input, samples=options.samples, **reading), options.input.resolve().name
+
+
+def run(options: Namespace) -> str:
+    """Read, fit, relate, and write every output or none. Returns a summary for the terminal."""
+    io.check_results_folder(
+        options.output, filter(None, [options.input, options.samples, *options.gene_sets])
+    )
+    sets = io.read_gene_sets(options.gene_sets) if options.gene_sets else None
+    given, name = _read(options)
+    covariates = {name: getattr(options, name) for name in ("sample_key", "categorical", "numeric")}
+    symbols = tl.check_annotations(
+        given, covariates=options.covariates, gene_sets=sets, gene_symbols=options.gene_symbols, **covariates
+    )
+    if given.n_obs < 3 or given.n_vars < 2:
+        raise ValueError(
+            f"ICA compares many samples, but the input has {given.n_obs}, with {given.n_vars} genes. "
+            "Put all samples in one table."
+        )
+    adata = pp.drop_unusable(given, missing=options.drop_missing, n_jobs=options.jobs)
+    notes = {"Input": name}
+    if adata.shape != given.shape:
+        notes["Left out"] = (
+            f"{given.n_obs - adata.n_obs:,} empty observations, and "
+            f"{given.n_vars - adata.n_vars:,} genes with missing values."
+        )
+    del given
+    tl.ica(
+        adata,
+        options.n_comps,
+        values=options.values,
+        n_top_genes=options.n_top_genes,
+        scale=options.scale,
+        independent=options.independent,
+        n_runs=options.n_runs,
+        random_state=options.seed,
+        n_jobs=options.jobs,
+    )
+    pp.apply_preparation(adata, n_jobs=options.jobs)
+    adata.uns["omica_run"] = {"input": name, "preparation": get.description(adata)["Preparation"]}
+    try:
+        tl.correlate(adata, options.covariates, gene_symbols=symbols, n_jobs=options.jobs, **covariates)
+    except tl.NothingToRelate:
+        notes["Covariates"] = "There were none to relate the components to. --samples adds a sample sheet."
+    if sets:
+        tl.enrich(adata, sets, gene_symbols=symbols)
+    io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=symbols)
+    return _summary(adata, symbols, options.output)
+
+
+def _summary(adata: AnnData, symbols: str | None, folder: Path) -> str:
+    top, lines = get.top_genes(adata, n_genes=8, gene_symbols=symbols), []
+    top["shown"] = top["gene"].where(top["weight"] > 0, "-" + top["gene"])
+    for name, row in get.components(adata).iterrows():
+        genes = " ".join(top.loc[top["component"] == name, "shown"])
+        lines.append(f"{name:<6}{row['verdict']:<10}{row['variance_ratio']:>6.1%}  {genes}")
+    return "\n".join([*lines, f"Open {folder / 'report.html'}"])

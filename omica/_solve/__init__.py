@@ -1,0 +1,1 @@
+"""Solving: a whitened array goes in, and a rotation comes out."""

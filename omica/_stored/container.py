@@ -1,0 +1,73 @@
+"""AnnData's own ways: views, backed and lazy objects, and what `uns` can save."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData, ImplicitModificationWarning
+
+
+def check_anndata(adata: Any) -> None:
+    if not isinstance(adata, AnnData):
+        raise ValueError(
+            f"adata is a {type(adata).__name__}, not an AnnData. "
+            "Wrap it with anndata.AnnData(X), or use omica.fastica on arrays."
+        )
+    # anndata's `read_lazy` leaves even the small tables on disk.
+    if not isinstance(adata.var, pd.DataFrame):
+        detach(adata)
+        adata.var = adata.var.to_memory()
+
+
+def check_writable(adata: Any, copy: bool = False) -> None:
+    check_anndata(adata)
+    if adata.isbacked and adata.is_view:
+        raise ValueError(
+            "A view of a backed AnnData cannot take a result. Choose genes with mask_var=, load the view "
+            "with .to_memory(), or open the file with anndata.experimental.read_lazy."
+        )
+    if adata.isbacked and copy:
+        raise ValueError("A backed AnnData cannot be copied. Leave out copy=True; the file is not changed.")
+
+
+def detach(adata: AnnData) -> None:
+    """Turn a view into an AnnData of its own, so that writing leaves its parent alone."""
+    if adata.is_view:
+        if adata.isbacked:
+            check_writable(adata)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ImplicitModificationWarning)
+            adata.uns = dict(adata.uns)
+
+
+def obs_table(adata: AnnData) -> pd.DataFrame:
+    return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+
+
+def loaded(entry: Any) -> Any:
+    """An entry of `uns` in memory, where `read_lazy` has left parts on disk."""
+    if hasattr(entry, "to_memory"):
+        return entry.to_memory()
+    if isinstance(entry, Mapping):
+        return {name: loaded(value) for name, value in entry.items()}
+    return entry.compute() if hasattr(entry, "compute") else entry
+
+
+def storable(entry: Any) -> Any:
+    """An entry in a form that every supported anndata writes. What is `None` is left out."""
+    if isinstance(entry, pd.DataFrame):
+        text = [name for name, dtype in entry.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
+        frame = entry.astype(dict.fromkeys(text, object))
+        return frame.set_axis(pd.Index(list(map(str, frame.index)), dtype=object))
+    if hasattr(entry, "__dataclass_fields__"):
+        entry = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
+    if isinstance(entry, Mapping):
+        return {name: storable(value) for name, value in entry.items() if value is not None}
+    return entry
+
+
+def long_frame(stored: Any) -> pd.DataFrame:
+    return pd.DataFrame(stored).reset_index(drop=True).copy()
