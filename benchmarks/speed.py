@@ -32,7 +32,7 @@ from sklearn.decomposition import PCA, FastICA
 
 import omica
 from omica._kernels.orthogonal import symmetric_orthogonalize
-from omica._solve.contrasts import BuiltinContrast
+from omica._stats.contrasts import BuiltinContrast
 from omica._solve.passes import make_pass
 from omica._workers import start_workers
 

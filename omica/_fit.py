@@ -9,15 +9,18 @@ import numpy as np
 
 from ._checks import check_memory
 from ._judge.choose import choose_n_comps, choose_side
-from ._judge.noise import NoiseModel
+from ._judge.evidence import Evidence
+from ._judge.replication import FEWEST_TO_HALVE
 from ._judge.verdicts import judge
 from ._log import logger, progress
 from ._matrix import float_dtype
 from ._prepare.standardize import Standardized
+from ._solve.clear import isolate_lone_gaussian, keep_contrasts
 from ._solve.consensus import Consensus, find_consensus
 from ._solve.settings import Settings
 from ._solve.solver import Run
-from ._whiten.components import Components, Shape, shape_of, standard_scores, upward_signs
+from ._stats.shape import shape_of, standard_scores
+from ._whiten.components import Components, Rotation, components_of
 from ._whiten.whitening import Side, Whitening, whiten, whiten_exactly
 from ._workers import Workers
 
@@ -25,13 +28,11 @@ from ._workers import Workers
 @dataclass(frozen=True)
 class Fit:
     side: Side
-    sources: np.ndarray
-    signatures: np.ndarray
-    unmixing: np.ndarray
+    components: Components
     #: One value per component for each statistic.
     statistics: dict[str, np.ndarray]
-    #: The reason for each automatic choice.
-    choices: dict[str, str]
+    #: What was halved to test replication: "observations" or "genes", or `None` after a single run.
+    halved: str | None
     central: Run
     n_converged: int
 
@@ -51,66 +52,69 @@ def resolve_side(data: Standardized, independent: str, choices: dict[str, str]) 
     if independent != "auto":
         return "obs" if independent == "obs" else "var"
     side, choices["independent"] = choose_side(data)
-    logger.info("independent=%r: %s", side, choices["independent"])
+    logger.info("Chose independent=%r, because %s.", side, choices["independent"])
     return side
 
 
-def orient(found: Components, settings: Settings, workers: Workers) -> tuple[np.ndarray, Shape, Shape]:
-    """The signs that point the components up, and the shapes of their sources and signatures before that."""
-    whitening = found.whitening
-    source = shape_of(whitening.scores, settings.contrast, workers, found.score_weights)
-    signature = shape_of(standard_scores(found.signatures[whitening.varies]), settings.contrast, workers)
-    return upward_signs(whitening.side, source.skewness, signature.skewness), source, signature
-
-
-def _run(whitening: Whitening, settings: Settings, workers: Workers) -> Consensus:
+def _solve(whitening: Whitening, settings: Settings, workers: Workers) -> Consensus:
+    z = whitening.z
     with progress(f"ICA, {settings.n_runs} × {whitening.k} components", "iterations") as bar:
-        return find_consensus(whitening, settings, workers, bar.update)
+        consensus = find_consensus(z, settings, workers, bar.update)
+        if settings.n_runs == 1:
+            return consensus
+        if whitening.has_sources:
+            consensus = keep_contrasts(consensus, z, settings, workers, bar.update)
+    return isolate_lone_gaussian(consensus, z, whitening.variances, settings, workers)
 
 
-def fit_once(data: Standardized, settings: Settings, count_name: str) -> tuple[Components, Run]:
+def fit_once(data: Standardized, settings: Settings, count_name: str) -> tuple[Rotation, Run]:
     """One run across observations, without verdicts. Without a number of components, it takes all."""
     k = settings.n_comps
     whitening = whiten(data, data.n_genes, "obs") if k is None else whiten_exactly(data, k, "obs", count_name)
-    run = _run(whitening, settings, data.workers).central
-    found = Components(whitening, run.w)
-    return found.arranged(orient(found, settings, data.workers)[0], found.order()), run
+    run = _solve(whitening, settings, data.workers).central
+    return Rotation(whitening, run.w).arranged(data.workers)[0], run
 
 
-def fit(data: Standardized, settings: Settings, independent: str) -> Fit:
-    choices: dict[str, str] = {}
-    side, k, workers = resolve_side(data, independent, choices), settings.n_comps, data.workers
-    if k is None:
-        k, choices["n_comps"] = choose_n_comps(data, side, settings)
-        logger.info("n_comps=%d: %s", k, choices["n_comps"])
-        check_fit_memory(data.matrix, k, settings, workers)
-    whitening = whiten_exactly(data, k, side)
-    consensus = _run(whitening, settings, workers)
-    judged = judge(consensus, whitening, NoiseModel(data, whitening), settings.contrast)
-
-    found = judged.components
-    (signs, source, signature), order = orient(found, settings, workers), found.order()
+def fit_whitened(data: Standardized, whitening: Whitening, evidence: Evidence, settings: Settings) -> Fit:
+    workers = data.workers
+    consensus = _solve(whitening, settings, workers)
+    rotation, order = Rotation(whitening, consensus.w).arranged(workers)
+    components = components_of(rotation, data, refine=settings.n_runs > 1)
+    source = shape_of(components.sources, settings.contrast, workers)
+    signature = shape_of(standard_scores(components.signatures[data.varies]), settings.contrast, workers)
+    judged = judge(rotation, components, consensus.reordered(order), source.largest_share, evidence, settings)
     statistics = {
-        "variance_ratio": found.variances / data.variance.sum(),
-        "skewness": source.skewness * signs,
+        "variance_ratio": components.variances / data.variance.sum(),
+        "skewness": source.skewness,
         "kurtosis": source.kurtosis,
         "negentropy": source.excess**2,
-        "signature_skewness": signature.skewness * signs,
+        "signature_skewness": signature.skewness,
         "signature_kurtosis": signature.kurtosis,
         "signature_negentropy": signature.excess**2,
-        "signal_to_noise": judged.strength,
-        "converged": consensus.converged,
+        "signal_to_noise": judged.signal_to_noise,
+        "converged": judged.converged,
         "stability": judged.stability,
+        "replication": judged.replication,
         "verdict": judged.verdict,
     }
-    final = found.arranged(signs, order)
+    halved = "observations" if evidence.sample.n_obs >= FEWEST_TO_HALVE else "genes"
+    tested = len(consensus.members) > 1
     return Fit(
-        side=side,
-        sources=final.sources(workers),
-        signatures=final.signatures,
-        unmixing=final.unmixing,
-        statistics={name: values[order] for name, values in statistics.items()},
-        choices=choices,
-        central=consensus.central,
-        n_converged=consensus.n_converged,
+        whitening.side,
+        components,
+        statistics,
+        halved if tested else None,
+        consensus.central,
+        consensus.n_converged,
     )
+
+
+def fit(data: Standardized, settings: Settings, independent: str) -> tuple[Fit, dict[str, str]]:
+    """The fit, and the reason for each automatic choice."""
+    choices: dict[str, str] = {}
+    side, k, evidence = resolve_side(data, independent, choices), settings.n_comps, Evidence(data)
+    if k is None:
+        k, choices["n_comps"] = choose_n_comps(evidence, side)
+        logger.info("Chose n_comps=%d, because %s.", k, choices["n_comps"])
+        check_fit_memory(data.matrix, k, settings, data.workers)
+    return fit_whitened(data, whiten_exactly(data, k, side), evidence, settings), choices

@@ -7,13 +7,16 @@ from collections.abc import Iterable
 
 #: Each verdict, and what it means in plain words.
 VERDICTS = {
-    "reliable": "It stands above the noise and comes back from different random starts.",
-    "unstable": "It changes with the random start, so its exact genes should not be interpreted.",
+    "reliable": "It stands above the noise, and comes back in both halves of the data and from other starts.",
+    "unstable": "It changes between halves of the data or between random starts, so do not rely on its genes.",
+    "technical": "It is only sequencing depth or overall level: all genes of like expression move alike.",
     "gaussian": "Its variance is real, but it is too close to Gaussian to be told apart from others like it.",
     "outlier": "It is carried by a single observation or a single gene.",
-    "noise": "It is no stronger than what the same data gives with each gene shuffled.",
+    "noise": "It explains no more than the noise of these observations and genes could.",
     "untested": "It stands above the noise, but one run cannot show whether it comes back.",
 }
+#: The replication and the stability that a reliable component needs. benchmarks/calibrate.py sets both.
+REPLICATES, STABLE = 0.4, 0.85
 
 
 def component_names(k: int) -> list[str]:

@@ -46,7 +46,7 @@ def run(options: Namespace) -> str:
         options.n_comps,
         values=options.values,
         n_top_genes=options.n_top_genes,
-        scale=options.scale,
+        scale="auto" if options.scale is None else options.scale,
         independent=options.independent,
         n_runs=options.n_runs,
         random_state=options.seed,

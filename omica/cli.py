@@ -75,7 +75,11 @@ def build_parser() -> argparse.ArgumentParser:
             help="fit the N most variable genes, or all for 0 (default: 2000 for cells)",
         )
         add("--drop-missing", action="store_true", help="leave out genes that have missing values")
-        add("--scale", action="store_true", help="give every gene unit variance")
+        add(
+            "--scale",
+            action=argparse.BooleanOptionalAction,
+            help="give every gene unit variance, or leave all as they are (default: as the data asks)",
+        )
         add = command.add_argument_group("fitting").add_argument
         add(
             "--n-comps", type=_whole_number(1), metavar="N", help="the number of components (default: chosen)"

@@ -5,7 +5,7 @@ from scipy import linalg, sparse
 
 from omica._kernels.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from omica._matrix import as_matrix, dense
-from omica._solve.contrasts import BuiltinContrast, resolve_contrast
+from omica._stats.contrasts import BuiltinContrast, resolve_contrast
 from omica._solve.passes import make_pass
 from omica._workers import Workers
 

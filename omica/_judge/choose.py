@@ -2,128 +2,112 @@
 
 from __future__ import annotations
 
-from contextlib import closing
-from dataclasses import replace
-
 import numpy as np
 
-from .._prepare.standardize import INTERNAL_SEED, Standardized, choosing_rows
-from .._solve.settings import Settings
-from .._whiten.whitening import GENES_ALIKE, Side, Whitening, max_rank, whiten
-from .noise import NoiseModel
-from .scan import LADDER, Trial, best_trial, scan
+from .._prepare.standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized
+from .._solve.consensus import find_consensus
+from .._solve.settings import resolve_settings
+from .._stats.shape import distance_from_gaussian, looks_gaussian
+from .._whiten.whitening import GENES_ALIKE, Side, whiten
+from .._workers import Workers
+from .evidence import Evidence
 
-_FEW_OBSERVATIONS = 500
-#: Mean excess kurtosis of the loadings from which they count as heavy-tailed. Gaussian ones have 0.
-_HEAVY_TAILS = 1.5
-#: The ratio of successive variances that is a gap after the signal, and within it.
-_GAP, _WIDE_GAP = 1.3, 2.0
-#: The strength that is plainly not noise.
-_PLAIN_SIGNAL = 1.15
-_MOST = {"obs": 100, "var": 300}
+#: Round numbers. Choosing among these keeps the rounding of one machine or another from changing the choice.
+LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 70, 100, 130, 160, 200, 250, 300)
+#: The leading components that show which side is far from Gaussian.
+_LEADING = 10
+#: Standard errors from Gaussian, from which ICA across genes is accurate: its error falls with their inverse.
+_FAR_ENOUGH = 8
+#: Times the distance that genes of unequal size give on their own. Chance gives up to 1.1 and 1.8.
+_BEYOND_SIZE = {"logcosh": 1.25, "skew": 2.5}
+#: The ratio of successive variances that shows where the signal ends.
+_GAP = 1.3
+#: Real samples differ in countless faint ways. A direction at this signal to noise is more than that, and the
+#: fit gets this many components for each, since small programs spread over several directions.
+_PLAIN, _ROOM = 1.5, 1.6
+#: A faint direction can be made out only with about this many observations for each.
+_OBSERVATIONS_EACH = 30
 _FIRST_LOOK = 48
-#: From here on, runs are dear and agree well, so fewer of them judge each number of components.
-_MANY_ROWS = 10_000
+
+
+def _distances(z: np.ndarray, fun: str, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    """How far ICA gets from Gaussian, and with which rotation."""
+    settings = resolve_settings(
+        None, algorithm="symmetric", fun=fun, alpha=1, tol=1e-3, max_iter=100, random_state=INTERNAL_SEED
+    )
+    w = find_consensus(z, settings, workers).w
+    return distance_from_gaussian(z, w, settings.contrast, workers), w
+
+
+def _typical_distance(z: np.ndarray, variances: np.ndarray, fun: str, workers: Workers) -> float:
+    """That of the component in the middle of the variance."""
+    distance, w = _distances(z, fun, workers)
+    return float(np.quantile(distance, 0.5, weights=w**2 @ variances, method="inverted_cdf"))
+
+
+def _turned_at_random(z: np.ndarray) -> np.ndarray:
+    """Each gene keeps its size and loses its direction. Genes of unequal size alone make heavy tails."""
+    turned = np.random.default_rng(INTERNAL_SEED).standard_normal(z.shape)
+    turned *= (np.sort(np.linalg.norm(z, axis=1)) / np.linalg.norm(turned, axis=1))[:, None]
+    return np.linalg.qr(turned - turned.mean(axis=0))[0] * np.sqrt(len(z))
 
 
 def choose_side(data: Standardized) -> tuple[Side, str]:
-    n, p = data.n_obs, data.n_genes
-    if n >= _FEW_OBSERVATIONS or p <= n:
-        enough = "enough to show the shape of a source" if p > n else "no fewer than the genes"
-        return "obs", f"{n} observations are {enough}"
-    data = data.subsample(n)
-    whitening = whiten(data, 10, "var")
+    """Across genes, sources are free to correlate as cell types do. It needs programs with a few strong genes."""
+    evidence = Evidence(data.in_natural_scale(), SAMPLE_ROWS)
+    whitening = whiten(evidence.sample, _LEADING, "var", rough=True)
     if whitening.k == 0:
         return "obs", "the genes do not differ from each other"
-    signal = NoiseModel(data, whitening).strength > 1
-    z = whitening.z[:, signal] if signal.any() else whitening.z
-    # Mardia's kurtosis is the sum of the programs' kurtoses, however the principal components mix them.
-    kurtosis = np.mean((z**2).sum(axis=1) ** 2) / z.shape[1] - (z.shape[1] + 2)
-    if kurtosis > _HEAVY_TAILS:
-        return "var", f"only {n} observations, and heavy-tailed gene loadings (kurtosis {kurtosis:.1f})"
-    return "obs", f"the gene loadings are too close to Gaussian (kurtosis {kurtosis:.1f})"
+    strength = evidence.noise.strength(whitening.scores)
+    signal = (strength.signal_to_noise > 1) & ~strength.only_level
+    signal |= not signal.any()
+    z, variances = whitening.z[:, signal], whitening.variances[signal]
+    workers, sources = data.workers, whitening.scores[:, signal]
+
+    def shows_programs(fun: str) -> bool:
+        distance = _typical_distance(z, variances, fun, workers)
+        if distance < _FAR_ENOUGH or signal.sum() == 1:
+            return distance >= _FAR_ENOUGH
+        return distance > _BEYOND_SIZE[fun] * _typical_distance(_turned_at_random(z), variances, fun, workers)
+
+    if any(map(shows_programs, _BEYOND_SIZE)):
+        return "var", "each program stands out in some of the genes"
+    if looks_gaussian(_distances(sources, "logcosh", workers)[0], len(sources)).mean() > 2 / 3 and len(z) > len(sources):
+        return "var", "the sources are too close to Gaussian to be told apart, and the genes are more"
+    return "obs", "the programs spread over the genes too evenly to be told apart by them"
 
 
-def choosing_sample(data: Standardized) -> Standardized:
-    """What the number of components is chosen on, so that choosing has a bounded cost."""
-    return data.subsample(choosing_rows(data.matrix.shape[1]))
-
-
-def look_at_spectrum(data: Standardized, side: Side) -> tuple[Whitening, NoiseModel, int]:
-    """The spectrum, far enough to see where it meets the noise, and how many components lie before that."""
-    for k in (_FIRST_LOOK, _MOST[side] + 1):
-        whitening = whiten(data, k, side, rough=True)
+def _spectrum(evidence: Evidence, side: Side, ceiling: int) -> tuple[np.ndarray, np.ndarray]:
+    """Variances and signal to noise of the principal components, far enough to see where the signal ends."""
+    for k in sorted({min(_FIRST_LOOK, ceiling), ceiling}):
+        whitening = whiten(evidence.sample, k + 1, side, rough=True)
         if whitening.k == 0:
             raise ValueError(GENES_ALIKE)
-        noise = NoiseModel(data, whitening)
-        n_signal = int(np.flatnonzero(np.r_[True, noise.strength > 1])[-1])
-        if whitening.k < k or n_signal < k - 4:
+        strength = evidence.noise.strength(whitening.scores).signal_to_noise[:k]
+        if whitening.k <= k or (strength[-4:] <= 1).all():
             break
-    return whitening, noise, n_signal
+    # Past the data's rank, there is no variance.
+    return np.r_[whitening.variances, [0] * (whitening.k <= k)], strength
 
 
-def _gap_after(whitening: Whitening) -> np.ndarray:
-    """The ratio of each variance to the next. After the last one it is unknown."""
-    return np.r_[whitening.variances[:-1] / whitening.variances[1:], 1.0]
-
-
-def _marked_gaps(whitening: Whitening, n_signal: int) -> list[int]:
-    """The numbers of components after which the spectrum drops, at most the three widest drops."""
-    gaps = _gap_after(whitening)[: max(whitening.k // 2, min(n_signal, whitening.k - 5))]
-    # Past the signal too: a few genes with much variance can stand out and yet not count as signal.
-    marked = np.flatnonzero(gaps >= np.where(np.arange(len(gaps)) < n_signal, _WIDE_GAP, _GAP))
-    return (marked[np.argsort(-gaps[marked])[:3]] + 1).tolist()
-
-
-def candidates(whitening: Whitening, n_signal: int) -> list[int]:
-    """Round numbers up to a ceiling, and the places where the signal drops or ends."""
-    ends = [n_signal, *_marked_gaps(whitening, n_signal)]
-    ceiling = next((k for k in LADDER if k >= max(*ends, 10)), LADDER[-1])
-    ceiling = min(ceiling, whitening.k, _MOST[whitening.side])
-    return sorted(k for k in {*LADDER, *ends, ceiling} if 1 <= k <= ceiling)
-
-
-def choose_n_comps(data: Standardized, side: Side, settings: Settings) -> tuple[int, str]:
-    sample = choosing_sample(data)
-    where = "" if sample.n_obs == data.n_obs else f" (judged on {sample.n_obs} of the observations)"
-    whitening, noise, n_signal = look_at_spectrum(sample, side)
-    ks = candidates(whitening, n_signal)
-    # The edge of the noise is blurred, so go on past it for as long as that pays.
-    beyond = [k for k in LADDER if ks[-1] < k <= min(whitening.k, _MOST[side])]
-    if n_signal and noise.strength[n_signal - 1] >= _PLAIN_SIGNAL:
-        if n_signal == whitening.k <= min(max_rank(sample, side) / 2, _MOST[side]):
-            return n_signal, f"the data has exactly this rank{where}"
-        if _gap_after(whitening)[n_signal - 1] >= _GAP:
-            ks, beyond = sorted({n_signal, *_marked_gaps(whitening, n_signal)}), []
-            if len(ks) == 1:
-                return n_signal, f"that many stand above the noise, with a clear gap after them{where}"
-
-    large = sample.n_obs >= _MANY_ROWS
-    n_runs = 4 if large else 10
-    quick = replace(
-        settings,
-        algorithm="symmetric",
-        n_runs=n_runs,
-        resample=False,
-        tol=1e-4,
-        max_iter=500,
-        seed=INTERNAL_SEED,
-    )
-    trials: list[Trial] = []
-    with closing(scan(whitening, noise, ks + beyond, quick)) as fits:
-        for trial in fits:
-            trials.append(trial)
-            best = best_trial(trials)
-            if trial.k >= ks[-1] and not (best is trial and best.n_reliable):
-                break
-            # With many rows, a drop after a fit that is nearly all reliable is no accident.
-            if large and best is not trial and best.n_reliable >= max(0.8 * best.k, 20):
-                break
-            # Below the true number, components are blends and seldom reliable, so look well past a dip.
-            if best.n_reliable and trial.k >= min(max(2 * best.k, 30), best.k + 30):
-                break
-    if not best.n_reliable:
-        k = max(min(n_signal, ks[-1]), min(2, whitening.k))
-        return k, f"no number from {ks[0]} to {ks[-1]} gave a reliable component{where}"
-    tried = ", ".join(str(trial.k) for trial in trials)
-    return best.k, f"the best balance of reliable against other components, of {tried}{where}"
+def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
+    sample = evidence.sample
+    # Near the rank, components single out observations. Cells hold fewer programs than compendia do.
+    most = max(min(2 * (sample.n_obs - 1) // 3, 100 if sample.cells or side == "obs" else LADDER[-1]), 1)
+    variances, strength = _spectrum(evidence, side, most)
+    n_signal = int(np.flatnonzero(np.r_[True, strength > 1])[-1])
+    if variances[-1] == 0:
+        most = min(most, len(variances) - 1)
+    most = min(most, max(2 * sample.n_genes // 3, n_signal, 1))
+    if n_signal == 0:
+        return min(2, most), "no principal component stands above the noise, so a small fit is enough"
+    if variances[n_signal - 1] >= _GAP * variances[n_signal]:
+        if sample.cells and side == "var":
+            return min(n_signal + 2, most), "the variance drops sharply just before that many principal components"
+        return n_signal, "the variance drops sharply after that many principal components"
+    faint = min(n_signal + min(n_signal, 10), max(sample.n_obs // _OBSERVATIONS_EACH, 10))
+    wanted = max(_ROOM * (strength > _PLAIN).sum(), faint)
+    k = next((k for k in LADDER if k >= wanted), LADDER[-1])
+    if k > most:
+        return most, "that is the most that omica fits to data of this size"
+    return k, "that leaves room for weak programs, beyond the principal components that stand out clearly"

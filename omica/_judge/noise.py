@@ -1,137 +1,191 @@
-"""Is a direction more than the same data gives with each gene shuffled?
+"""Is a source more than noise, where observations and genes each have a noise level of their own?
 
-Shuffling keeps each gene's values and destroys what genes share. So the evidence for a source is its
-squared correlation with the genes, summed. Under shuffling no source can score more than the largest
-eigenvalue of the genes' correlation matrix.
+Observations are weighted by how noisy they are, as limma's array weights do (Ritchie et al. 2006), and genes
+by how noisy they are. The evidence for a source is what it then explains, summed over the genes. No direction
+in pure noise explains more than the largest eigenvalue, whose law is known (El Karoui 2007).
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
-import scipy
 from scipy import sparse
 
-from .._kernels.shuffle import draw_rows, shuffle_columns
-from .._matrix import as_matrix, gene_columns
-from .._matrix.base import exact_float_dtype
-from .._prepare.standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, standardize
-from .._whiten.whitening import Whitening, largest_variance, whiten
+from .._prepare.standardize import Standardized
 
-#: Margin above the noise edge, in units of the Tracy-Widom scale. Noise passes it about once in 1,000.
-_MARGIN = 3.5
-#: Shuffling cannot raise the edge this many times, so stronger components need no shuffle.
-_BEYOND_SHUFFLING = 4.0
-_MODULE_GENES = 5
-#: Genes that are mostly zero meet by chance, so their agreement must rest on about this many observations.
-_RARE_SUPPORT = 10
-
-
-def _edge(n: int, p: int, margin: float = 0.0) -> float:
-    """The largest eigenvalue of the correlation matrix of Gaussian noise (Marchenko-Pastur)."""
-    rows, columns = np.sqrt(max(n - 1, 1)), np.sqrt(max(p, 1))
-    spread = (rows + columns) * (1 / rows + 1 / columns) ** (1 / 3)
-    return float(((rows + columns) ** 2 + margin * spread) / rows**2)
+#: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
+MARGIN = 4.0
+#: A noise level is drawn toward the typical one as if this many values had shown that.
+_PRIOR_VALUES = 50
+#: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
+_ROUNDS = 4
+#: With fewer observations, each pulls on the fit, so their weights take several steps to settle.
+_FEW, _STEPS_FOR_FEW = 100, 8
+#: Knots of the smooth curves over the genes' levels, and the genes that each knot needs.
+_KNOTS, _GENES_PER_KNOT = 7, 50
+#: The share of a pure depth effect that those curves may miss.
+_CURVE_ERROR = 0.05
 
 
-def shuffle_inflation(data: Standardized) -> float:
-    """How far sparse or heavy-tailed genes push the shuffled data's top eigenvalue past the Gaussian edge."""
-    rng = np.random.default_rng(INTERNAL_SEED)
-    values = data.rows(SAMPLE_ROWS)
-    if sparse.issparse(values):
-        values = values.tocsc()
-        rows = np.empty(values.nnz, values.indices.dtype)
-        draw_rows(values.indptr, rng.random(values.nnz), np.arange(values.shape[0]), rows)
-        values = sparse.csc_array((values.data, rows, values.indptr), values.shape)
-    else:
-        values = np.array(values, exact_float_dtype(values), order="C")
-        shuffle_columns(values, np.uint64(INTERNAL_SEED))
-    matrix = as_matrix(values, data.workers)
-    if not matrix.moments().squares.any():
-        return 1.0
-    shuffled = standardize(matrix, data.workers, scale=True)
-    return max(1.0, largest_variance(shuffled) / _edge(shuffled.n_obs, shuffled.n_genes))
+@dataclass(frozen=True)
+class Strength:
+    #: As a multiple of the most that noise reaches.
+    signal_to_noise: np.ndarray
+    #: Whether nothing is left once genes of like level are allowed to move alike, as depth makes them.
+    only_level: np.ndarray
 
 
-class NoiseModel:
-    """Rates each principal component against noise: `strength` above 1 is more than shuffling gives."""
-
-    def __init__(self, data: Standardized, whitening: Whitening) -> None:
-        self.data, self._side, self._axes = data, whitening.side, whitening.axes[data.varies]
-        #: Covariance of each varying gene with each principal component, as a share of the gene's spread.
-        self.loadings = self._loadings(whitening)[data.varies] / np.sqrt(data.variance[data.varies, None])
-        self.strength = self._strength(1.0)
-        if ((self.strength > 1) & (self.strength < _BEYOND_SHUFFLING)).any():
-            self.strength = self._strength(data.measured_once(shuffle_inflation))
-
-    def _loadings(self, whitening: Whitening) -> np.ndarray:
-        if whitening.side == "obs":
-            return whitening.axes * np.sqrt(whitening.variances)
-        if self.data.matrix.has_gram:
-            return self.data.gram_product(whitening.matrix, self.data.dtype) / self.data.n_obs
-        return self.data.transposed_product(whitening.scores) / self.data.n_obs
-
-    def _strength(self, inflation: float) -> np.ndarray:
-        """Accepted components are taken out of each gene's variance, or strong ones would hide weak ones."""
-        explained, k = np.ascontiguousarray(self.loadings.T**2), self.loadings.shape[1]
-        # A component also takes with it the noise of the genes that make it up. That noise is put back.
-        leverage = np.ascontiguousarray(self._axes.T**2) * (k < self.data.n_genes)
-        accepted, left, free = np.zeros(k, bool), np.ones(self.data.n_genes), np.ones(self.data.n_genes)
-
-        def rate(i: int) -> float:
-            removed = accepted.sum() - accepted[i]
-            variance = (left + accepted[i] * explained[i] + 1e-6) / (free + accepted[i] * leverage[i] + 1e-9)
-            bar = inflation * _edge(self.data.n_obs - removed, self.data.n_genes - removed, _MARGIN)
-            return float((explained[i] / np.clip(variance, explained[i] + 1e-6, 1)).sum() / bar)
-
-        count = -1
-        while count < accepted.sum():
-            count = accepted.sum()
-            for i in np.flatnonzero(~accepted).tolist():
-                if rate(i) > 1:
-                    accepted[i], left, free = True, left - explained[i], free - leverage[i]
-        return np.array([max(rate(i), 1.001) if accepted[i] else rate(i) for i in range(k)])
-
-    def signal_goes_on(self, k: int) -> bool:
-        """Whether the principal component after the first `k` is also above the noise."""
-        model = self
-        if k >= len(self.strength):
-            sample = self.data.subsample(SAMPLE_ROWS)
-            model = NoiseModel(sample, whiten(sample, k + 1, self._side, rough=True))
-        return bool((model.strength[k : k + 1] > 1).any())
-
-    def strength_of(self, w: np.ndarray) -> np.ndarray:
-        """A harmonic mean, so that a little of a strong source does not lift a direction of noise."""
-        return 1 / (w**2 @ (1 / np.maximum(self.strength[: w.shape[1]], 1e-12)))
-
-    def noise_share(self, w: np.ndarray) -> np.ndarray:
-        return w**2 @ (self.strength[: w.shape[1]] <= 1)
+def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
+    """The most that one direction has of n × p noise, whose genes have variances in these proportions."""
+    v, weight = variances / variances.max(), p / len(variances)
+    # The edge is at the c where Σ (vc / (1 − vc))² = n. From above, Newton's steps close in without overshooting.
+    c = min(1 / (1 + np.sqrt(weight / n)), np.sqrt(n / (weight * (v @ v))))
+    for _ in range(30):
+        terms = v * c / (1 - v * c)
+        size = np.sqrt(weight * (terms @ terms) / n)
+        if size < 1.001:
+            break
+        c -= (size - 1) * size * n * c / (weight * (terms**2 @ (1 + terms)))
+    centre = (n + weight * terms.sum()) / c
+    scale = np.cbrt(n + weight * (terms**2 @ terms)) / c
+    return float((centre + margin * scale) / (n * weight * v.sum()))
 
 
-def has_small_module(data: Standardized, signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Whether three of a signature's top genes correlate more than the best pair of shuffled genes would.
+def _smooth_curves(level: np.ndarray) -> np.ndarray:
+    """A constant, and tents over the genes' levels and over their ranks."""
+    knots = np.linspace(0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT))
+    positions = (level - level.min()) / max(np.ptp(level), 1e-300), level.argsort().argsort() / len(level)
+    tents = [np.interp(at, knots, knots == knot) for at in positions for knot in knots[1:]]
+    return np.column_stack([np.ones(len(level)), *tents])
 
-    A few genes cannot lift the sum over all genes, however well they agree. What the `known` sources
-    explain does not count, nor does the one observation that adds most to a pair.
-    """
-    (n, n_known), p = known.shape, data.n_genes
-    freedom = n - n_known - 3
-    if p < _MODULE_GENES or freedom < 3 or signatures.shape[1] == 0:
-        return np.zeros(signatures.shape[1], bool)
-    t = scipy.special.stdtrit(freedom, 0.01 / p**2)
-    chance = np.sqrt(t**2 / (t**2 + freedom))
-    top = np.argpartition(-np.abs(signatures), _MODULE_GENES - 1, axis=0)[:_MODULE_GENES].T
-    columns = gene_columns(data.rows(n), top.ravel())
-    rare = ((columns == np.median(columns, axis=0)).mean(axis=0) > 0.5).reshape(top.shape)
-    basis = np.linalg.qr(np.c_[np.ones(n), known])[0]
-    columns -= basis @ (basis.T @ columns)
-    found = []
-    for genes, is_rare in zip(columns.T.reshape(*top.shape, n), rare, strict=True):
-        products = genes[:, None] * genes[None]
-        extreme = np.abs(products).argmax(axis=2)
-        shared = products.sum(axis=2) - np.take_along_axis(products, extreme[..., None], 2)[..., 0]
-        own = (genes**2).sum(axis=1)[:, None] - np.take_along_axis(genes, extreme, 1) ** 2
-        agree = (shared**2 > chance**2 * own * own.T) & ~np.eye(_MODULE_GENES, dtype=bool)
-        supported = products.sum(axis=2) ** 2 > _RARE_SUPPORT * (products**2).sum(axis=2)
-        agree &= supported | ~(is_rare | is_rare[:, None])
-        found.append((agree @ agree & agree).any())
-    return np.array(found)
+
+class _Residual:
+    """What is left of the weighted data once the mean and some sources are regressed out."""
+
+    def __init__(self, products: np.ndarray, gram: np.ndarray, totals: np.ndarray) -> None:
+        self._products, self._gram, self.squares = products, gram, totals
+        self._taken = np.empty(products.shape), np.empty(gram.shape)
+        self.count = 0
+        self.take(0)
+
+    def effect(self, at: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of what is new in a source, at unit length: its products with the genes, and with the sources."""
+        genes, sources = (taken[: self.count] for taken in self._taken)
+        row = self._gram[at] - sources[:, at] @ sources
+        length = np.sqrt(row[at]) if row[at] > 1e-9 * self._gram[at, at] else np.inf
+        return (self._products[at] - sources[:, at] @ genes) / length, row / length
+
+    def take(self, at: int) -> None:
+        self._taken[0][self.count], self._taken[1][self.count] = self.effect(at)
+        self.squares = np.maximum(self.squares - self._taken[0][self.count] ** 2, 0)
+        self.count += 1
+
+
+class NoiseTest:
+    """`data` is in memory. It is judged in its natural scale, whatever scale the fit had."""
+
+    def __init__(self, data: Standardized, margin: float = MARGIN) -> None:
+        self.data, self.margin = data.in_natural_scale(), margin
+        self._varies, self._weights = data.varies, self.data.weights[data.varies]
+        self._curves = _smooth_curves(data.level[data.varies])
+        self._squares, self._zero_squares = self._squared_values()
+
+    def _squared_values(self) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
+        """The standardised values squared, as a matrix like the data plus one row for all."""
+        data = self.data
+        values, weights = data.rows(data.n_obs), data.weights / np.sqrt(data.variance.max())
+        if not sparse.issparse(values):
+            squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
+            squares *= weights.astype(data.dtype)
+            return np.square(squares, out=squares), np.zeros(len(weights))
+        stored = (
+            (values.data - 2 * data.moments.mean[values.indices]) * values.data * weights[values.indices] ** 2
+        )
+        return sparse.csr_array((stored, values.indices, values.indptr), values.shape), (
+            data.moments.mean * weights
+        ) ** 2
+
+    def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
+        if self.data.cells:
+            # Their natural scale has evened the genes out, as far as rare genes allow.
+            return np.ones(len(squares))
+        return (squares + _PRIOR_VALUES * np.median(squares) / max(freedom, 1)) + self._rounding
+
+    def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        data, weighted = self.data, design * weights[:, None]
+        products = np.ascontiguousarray(data.transposed_product(weighted, data.dtype)[self._varies].T)
+        totals = weights.astype(self._squares.dtype) @ self._squares + weights.sum() * self._zero_squares
+        return products, design.T @ weighted, totals[self._varies] * data.variance.max()
+
+    @property
+    def _rounding(self) -> float:
+        """Sums of squares below this are lost to rounding."""
+        return 1e-6 * self.data.n_obs * float(np.median(self.data.variance[self._varies]))
+
+    def _observation_weights(self, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """One step toward 1 / each observation's noise variance, given the sources in `design`."""
+        data, (n, r) = self.data, design.shape
+        products, gram, totals = self._regress(design, weights)
+        inverse = np.linalg.pinv(gram, hermitian=True)
+        slopes = (inverse @ products).T
+        precision = np.zeros(len(self._varies))
+        left = np.maximum(totals - (slopes * products.T).sum(axis=1), 0)
+        precision[self._varies] = 1 / self._gene_noise(left, n - r)
+        precision /= precision.max()
+        weighted_slopes = np.zeros((len(precision), r))
+        weighted_slopes[self._varies] = slopes * precision[self._varies, None]
+        own = self._squares @ precision.astype(self._squares.dtype) + self._zero_squares @ precision
+        fitted = design @ (slopes.T @ weighted_slopes[self._varies]) - 2 * data.product(
+            weighted_slopes, data.dtype
+        )
+        own = own * data.variance.max()
+        leverage = weights * ((design @ inverse) * design).sum(axis=1)
+        noise = np.maximum(own + (fitted * design).sum(axis=1), 1e-6 * own) / np.maximum(1 - leverage, 0.01)
+        noise = noise + np.median(noise) * max(_PRIOR_VALUES / data.n_genes / 5, 1e-3)
+        return np.median(noise) / noise if np.median(noise) > 0 else weights
+
+    def _rate(self, residual: _Residual, at: int) -> tuple[float, bool]:
+        """The strength of one more source, and whether it is only level."""
+        n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + 1
+        effect = residual.effect(at)[0]
+        if n < 2 or not effect.any():
+            return 0.0, False
+        left = np.maximum(residual.squares - effect**2, 0) + self._rounding
+        noise = self._gene_noise(left, n - 1)
+        explained, left = effect**2 / noise, left / noise
+        # One gene that is loud on its own must not carry the source.
+        evidence = explained.sum() - (np.diff(np.partition(explained, -2)[-2:])[0] if len(left) > 1 else 0)
+        share = min(noise_share(left, n, max(p, 1), self.margin), 0.99)
+        bar = left.sum() * share / (1 - share)
+        if evidence <= bar:
+            return evidence / bar, False
+        curves, effect = self._curves * (self._weights / np.sqrt(noise))[:, None], effect / np.sqrt(noise)
+        with_curves = effect @ curves
+        smooth = with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0]
+        beyond_noise = evidence - left.sum() / (n - 1)
+        return evidence / bar, bool(
+            smooth > beyond_noise / 2 and evidence - smooth < bar + _CURVE_ERROR * smooth
+        )
+
+    def strength(self, sources: np.ndarray) -> Strength:
+        """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
+        n, k = sources.shape
+        design, weights = np.c_[np.ones(n), sources], np.ones(n)
+        ratio, only_level = np.zeros(k + 1), np.zeros(k + 1, bool)
+        accepted: list[int] = []
+        for _ in range(_ROUNDS):
+            for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
+                weights = self._observation_weights(design[:, [0, *accepted]], weights)
+            # Each round starts afresh: under the last round's weights, noise may have passed.
+            residual, earlier, accepted = _Residual(*self._regress(design, weights)), accepted, []
+            # A strong source that comes late can hide an earlier one, so those get a second turn.
+            for turn in range(2):
+                for at in np.setdiff1d(np.arange(1, max(accepted, default=0) if turn else k + 1), accepted):
+                    ratio[at], only_level[at] = self._rate(residual, at)
+                    if ratio[at] > 1:
+                        accepted.append(at)
+                        residual.take(at)
+            if set(accepted) == set(earlier):
+                break
+        return Strength(ratio[1:], only_level[1:])

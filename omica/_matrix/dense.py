@@ -75,7 +75,7 @@ class DenseMatrix(Block):
         return np.concatenate(self.workers.map(lambda rows: np.nansum(self.array[rows], 1, float), tiles))
 
     def rows(self, index: np.ndarray) -> np.ndarray:
-        return self.array[index]
+        return self.array if len(index) == self.shape[0] else self.array[index]
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)

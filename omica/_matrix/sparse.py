@@ -72,7 +72,7 @@ class SparseMatrix(Block):
         return out
 
     def rows(self, index: np.ndarray) -> Any:
-        return self.array[index]
+        return self.array if len(index) == self.shape[0] else self.array[index]
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)

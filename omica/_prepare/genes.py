@@ -43,7 +43,9 @@ def choose_genes(
     n, p = values.shape
     everything = np.ones(p, bool), ""
     by_counts = n_top is None and preparation.kind == "counts" and not preparation.cells
-    count = _CELL_GENES * preparation.cells if n_top is None else n_top
+    # Once values are centred, nothing tells a variable gene from a rare one.
+    logged_cells = preparation.cells and preparation.kind != "scaled"
+    count = _CELL_GENES * logged_cells if n_top is None else n_top
     if not (by_counts or 0 < count < p):
         return everything
     chosen = sample_rows(n, choosing_rows(p))
@@ -53,7 +55,7 @@ def choose_genes(
         if mask.all() or mask.sum() < min(100, p / 2):
             return everything
         return mask, f"The {mask.sum():,} genes with {_FEWEST_COUNTS} counts in several samples were fitted."
-    if preparation.cells:
+    if logged_cells:
         score = _dispersion(Transform(from_base=preparation.base or np.e)(rows), workers)
     else:
         score = np.nan_to_num(as_matrix(rows, workers).moments().variance, nan=-np.inf)

@@ -91,6 +91,10 @@ def guess_kind(sample: Sample) -> str:
     total = sample.shared_total or 0
     if np.isclose(total, [1, 100], rtol=0.02).any() and (long_tail or grows > _GROWING):
         return "proportions"
+    common = variance[3 * len(mean) // 4 :]
+    if long_tail and len(common) >= 20 and np.mean(np.abs(np.log(common)) < 0.5) > 0.75:
+        # As `sc.pp.scale(zero_center=False)` leaves them.
+        return "scaled"
     if long_tail or sample.largest > 100:
         if _weak_genes_are_counted(sample) and sample.largest > 10:
             return "counts"

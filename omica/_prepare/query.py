@@ -59,7 +59,8 @@ def level_range(rows: Any, mean: np.ndarray, std: np.ndarray) -> np.ndarray | No
 
 
 def unlogged_means(prepared_rows: Any, preparation: Preparation) -> np.ndarray:
-    if not (preparation.total or preparation.cells) or Sample(prepared_rows).largest > BEYOND_LOGS:
+    logged = preparation.kind != "scaled" and prepared_rows.max() <= BEYOND_LOGS
+    if not (logged and (preparation.total or preparation.cells)):
         return np.zeros(prepared_rows.shape[1])
     return np.asarray(Transform(preparation.base or np.e)(prepared_rows).mean(axis=0), np.float64).ravel()
 

@@ -92,7 +92,7 @@ def plan_preparation(
 ) -> tuple[Preparation, np.ndarray | None]:
     """What to do to the values, and for counts each observation's total."""
     declared = one_of("values", kind, ("auto", *KINDS)) != "auto"
-    cells = values.shape[0] >= _FEWEST_CELLS and not sample.negative_share and sample.is_cells
+    cells = values.shape[0] >= _FEWEST_CELLS and sample.is_cells
     start = Preparation(kind if declared else guess_kind(sample), declared, cells=cells)
     if start.kind == "counts":
         return _for_counts(values, sample, start, workers)

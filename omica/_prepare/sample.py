@@ -139,10 +139,23 @@ class Sample:
     @property
     def is_cells(self) -> bool:
         """Whether even the genes that are commonly seen are often zero, as in single cells and spots."""
+        if self.negative_share:
+            return self._is_centred_cells()
         seen = np.bincount(self.rows.indices, minlength=self.rows.shape[1]) / max(self.rows.shape[0], 1)
         common = seen[seen >= 0.1]
         # Bulk RNA-seq has up to a quarter of zeros among these genes, and even deep cells have about half.
         return not len(common) or bool(common.mean() < 2 / 3)
+
+    def _is_centred_cells(self) -> bool:
+        """Centring moves the zeros to each gene's lowest value, and regressing out a covariate near to it."""
+        values = self.rows.toarray()
+        values = values[:, np.ptp(values, axis=0) > 0]
+        if not values.size:
+            return False
+        z = (values - values.mean(axis=0)) / values.std(axis=0)
+        # A Gaussian has a quarter of its values beyond 0.7 on either side.
+        lopsided = (z < -0.7).mean() < (z > 0.7).mean() / 2
+        return bool(lopsided) or Sample(values - values.min(axis=0)).is_cells
 
     @functools.cached_property
     def log_base(self) -> float | None:

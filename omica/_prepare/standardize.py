@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._matrix import Matrix, Moments, as_matrix, float_dtype
 from .._workers import Workers
+from .weights import cell_scale
 
-#: Seeds everything that must not depend on the user's seed: subsamples, shuffles and choices.
+#: Seeds everything that must not depend on the user's seed: subsamples and choices.
 INTERNAL_SEED = 20_000_613
-#: The rows that the noise model and the verdicts look at.
+#: The rows for a rough look, and the most that choices and verdicts rest on.
 SAMPLE_ROWS = 3000
 NESTED_ROWS = 20_000
 
@@ -28,16 +29,15 @@ class Standardized:
     scale: np.ndarray
     varies: np.ndarray
     workers: Workers
-    #: The data that this is a subsample of.
-    whole: Standardized | None = None
-    _memory: dict[Callable, float] = field(default_factory=dict)
+    #: Sparse values of single cells or spots.
+    cells: bool
+    #: The scale that the data itself asks for, whatever scale the user chose.
+    natural_scale: np.ndarray
+    #: How strongly each gene is expressed, in any unit.
+    level: np.ndarray
 
-    def measured_once(self, measure: Callable[[Standardized], float]) -> float:
-        """A measure of the whole data, computed once for it and all its subsamples."""
-        data = self.whole or self
-        if measure not in data._memory:
-            data._memory[measure] = measure(data)
-        return data._memory[measure]
+    def in_natural_scale(self) -> Standardized:
+        return replace(self, scale=self.natural_scale)
 
     @property
     def n_obs(self) -> int:
@@ -84,14 +84,22 @@ class Standardized:
         """`rows(size)` in memory, in this matrix's scale."""
         if size >= self.n_obs and self.matrix.in_memory:
             return self
-        matrix = as_matrix(self.rows(size), self.workers)
+        return self.of_rows(sample_rows(self.n_obs, size))
+
+    def of_rows(self, index: np.ndarray) -> Standardized:
+        matrix = as_matrix(self.matrix.rows(index), self.workers)
         moments = matrix.moments()
-        varies = self.varies & (moments.squares > 0)
-        return Standardized(matrix, moments, self.scale, varies, self.workers, self.whole or self)
+        return replace(self, matrix=matrix, moments=moments, varies=self.varies & (moments.squares > 0))
+
+    def of_genes(self, mask: np.ndarray) -> Standardized:
+        """The other genes count as constant."""
+        return replace(self, varies=self.varies & mask)
 
 
 def sample_rows(n: int, size: int) -> np.ndarray:
     """Sorted random row numbers. Up to `NESTED_ROWS`, a smaller sample is part of every larger one."""
+    if size >= n:
+        return np.arange(n)
     drawn = np.random.default_rng(INTERNAL_SEED).choice(n, min(n, max(size, NESTED_ROWS)), replace=False)
     return np.sort(drawn[:size])
 
@@ -120,7 +128,13 @@ def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> M
 
 
 def standardize(
-    matrix: Matrix, workers: Workers, *, scale: bool = False, gene_names: Sequence[str] | None = None
+    matrix: Matrix,
+    workers: Workers,
+    *,
+    scale: bool | str = False,
+    cells: bool = False,
+    unscaled_spread: np.ndarray | None = None,
+    gene_names: Sequence[str] | None = None,
 ) -> Standardized:
     n, p = matrix.shape
     if n < 2 or p < 1:
@@ -131,7 +145,15 @@ def standardize(
         raise ValueError(
             "All observations are alike, so there are no components to find. Check the matrix and the genes."
         )
-    return Standardized(matrix, moments, np.where(varies & scale, spread, 1.0), varies, workers)
+    natural = cell_scale(spread, varies, matrix.rows(sample_rows(n, SAMPLE_ROWS)), unscaled_spread) if cells else np.ones(p)
+    divisor = natural if scale == "auto" else np.where(varies & bool(scale), spread, 1.0)
+    level = gene_level(moments.mean, spread, natural)
+    return Standardized(matrix, moments, divisor, varies, workers, cells, natural, level)
+
+
+def gene_level(mean: np.ndarray, spread: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The mean. Centring erases that, and then the spread tells most about how strong a gene is."""
+    return spread / scale if np.abs(mean).sum() < 0.01 * spread.sum() else mean
 
 
 def gene_spread(moments: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

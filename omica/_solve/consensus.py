@@ -9,7 +9,6 @@ import numpy as np
 import scipy
 
 from .._kernels.orthogonal import symmetric_orthogonalize
-from .._whiten.whitening import Whitening
 from .._workers import Workers
 from .passes import make_pass
 from .settings import Settings
@@ -32,17 +31,16 @@ class Consensus:
     #: The run that agrees most with the others.
     central: Run
     n_converged: int
+    #: The mean correlation between any two runs' versions of each component. NaN for one run.
+    stability: np.ndarray
 
-    @property
-    def stability(self) -> np.ndarray:
-        """The mean correlation between any two runs' versions of each component. NaN for one run."""
-        return _agreement(self.members)
+    def reordered(self, order: np.ndarray) -> Consensus:
+        parts = {name: getattr(self, name)[order] for name in ("w", "converged", "stability")}
+        return replace(self, members=self.members[:, order], **parts)
 
 
 def _agreement(members: np.ndarray) -> np.ndarray:
     count = len(members)
-    if count < 2:
-        return np.full(members.shape[1], np.nan)
     return np.clip(((members.sum(axis=0) ** 2).sum(axis=1) - count) / (count * (count - 1)), 0, 1)
 
 
@@ -69,7 +67,7 @@ def merge(runs: list[Run], workers: Workers) -> Consensus:
     good = [run for run in runs if run.converged.all()]
     if len(good) < 2:
         best = good[0] if good else max(runs, key=lambda run: run.contrast)
-        return Consensus(best.w, best.w[None], best.converged, best, len(good))
+        return Consensus(best.w, best.w[None], best.converged, best, len(good), np.full(len(best.w), np.nan))
     judges = np.array([run.w for run in good[:10]], np.float32)
     votes = _votes(good)
 
@@ -87,7 +85,7 @@ def merge(runs: list[Run], workers: Workers) -> Consensus:
         target /= np.linalg.norm(target, axis=1, keepdims=True)
     # Longer rows move less in the orthogonalisation, so the unstable ones give way.
     w = symmetric_orthogonalize(target * (_agreement(members)[:, None] ** 4 + 1e-4))
-    return Consensus(w, members, central.converged, central, len(good))
+    return Consensus(w, members, central.converged, central, len(good), _agreement(members))
 
 
 def _resampled_run(
@@ -105,12 +103,12 @@ def _resampled_run(
 
 
 def find_consensus(
-    whitening: Whitening, settings: Settings, workers: Workers, tick: Callable[[], object] = lambda: None
+    z: np.ndarray, settings: Settings, workers: Workers, tick: Callable[[], object] = lambda: None
 ) -> Consensus:
-    z, k = whitening.z, whitening.k
+    k = z.shape[1]
     # Float32 halves the time of a pass, and resolves changes far below the usual tolerance.
     coarse = settings.tol >= _FLOAT32_TOL and len(z) * k * k > _SMALL_PASS
-    dtype = np.dtype(np.float32) if coarse else whitening.scores.dtype
+    dtype = np.dtype(np.float32) if coarse else z.dtype
     shared = None if settings.resample else make_pass(z, settings.contrast, dtype, workers)
 
     def run_on(values: np.ndarray, start: np.ndarray) -> Run:

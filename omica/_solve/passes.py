@@ -10,8 +10,8 @@ import numpy as np
 from .._kernels import fused
 from .._kernels.fused import GROUP, ROWS, STRIP, TILE
 from .._kernels.simd import aligned_zeros
+from .._stats.contrasts import BuiltinContrast, Contrast, CustomContrast, gaussian_mean
 from .._workers import Workers, round_up, slices
-from .contrasts import BuiltinContrast, Contrast, CustomContrast, gaussian_mean
 
 #: Multiply-adds in one task: enough to make handing it to a thread worthwhile.
 _TASK_WORK = 2**26

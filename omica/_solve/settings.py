@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import one_of, positive_integer
-from .contrasts import Contrast, resolve_contrast
+from .._stats.contrasts import Contrast, resolve_contrast
 
 _ALGORITHMS = {"symmetric": "symmetric", "parallel": "symmetric", "deflation": "deflation"}
 

@@ -1,1 +1,1 @@
-"""Statistics for relating components to biology: arrays in, arrays out."""
+"""Statistics: arrays in, arrays out."""

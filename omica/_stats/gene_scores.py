@@ -11,12 +11,11 @@ _FEWEST = 8
 
 def robust_z(weights: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Distance from the median of `reference`, in its standard deviations as the MAD estimates them."""
-    center = np.median(reference)
-    spread = _MAD_TO_SD * np.median(np.abs(reference - center))
+    center, whole_spread = np.median(reference, axis=0), reference.std(axis=0)
+    spread = _MAD_TO_SD * np.median(np.abs(reference - center), axis=0)
     # Without noise, most weights are zero up to rounding.
-    if spread <= 1e-6 * reference.std():
-        spread = reference.std()
-    return (weights - center) / (spread or 1.0)
+    spread = np.where(spread <= 1e-6 * whole_spread, whole_spread, spread)
+    return (weights - center) / np.where(spread > 0, spread, 1)
 
 
 def running_k2(values: np.ndarray) -> np.ndarray:

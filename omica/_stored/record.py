@@ -76,6 +76,15 @@ class Params:
     mask_var: str | None = None
     w_init: np.ndarray | None = None
 
+    def scale_of_others(
+        self, std: np.ndarray, fitted_std: np.ndarray, fitted_scale: np.ndarray
+    ) -> np.ndarray:
+        """What genes outside the fit are divided by, given what the fitted ones were."""
+        if (fitted_scale == 1).all():
+            return np.ones(len(std))
+        added = max(float(np.median(fitted_scale**2 - fitted_std**2)), 0) if self.scale == "auto" else 0
+        return np.where(std > 0, np.sqrt(std**2 + added), 1)
+
 
 @dataclass(frozen=True)
 class Projection:
@@ -102,6 +111,13 @@ class Record:
     values: str
     unmixing_norms: np.ndarray
     omica_version: str
+    #: What was halved to test replication: `"observations"`, or `"genes"` where those were too few.
+    halved: str | None = None
+    #: The correlations of the sources, and what was taken off each signature to give it mean zero.
+    overlap: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    #: Whether the sources come from programs that only raise genes.
+    one_sided: bool = False
     #: Tells this fit's sources from another's, after two AnnData were joined.
     fit_id: int = 0
     #: Every gene as it was at the fit, so that dropping some does not change the scores of the others.

@@ -1,4 +1,4 @@
-"""From an unmixing rotation to sources and signatures, in their fixed order and sign."""
+"""From a rotation of the whitened data to sources and signatures, in their fixed order and sign."""
 
 from __future__ import annotations
 
@@ -6,50 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._solve.contrasts import Contrast, gaussian_mean
+from .._prepare.standardize import Standardized
+from .._stats.contrasts import BuiltinContrast
+from .._stats.shape import shape_of, standard_scores
 from .._workers import Workers, slices
+from .programs import choose_tails, program_unmixing, tails
 from .whitening import Whitening
 
+#: From this skewness on, a distribution has a long tail that can point up.
 _CLEAR_SKEW = 0.5
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The distribution of each column, standardised."""
-
-    skewness: np.ndarray
-    #: Excess kurtosis.
-    kurtosis: np.ndarray
-    #: mean G(y) − E G(ν), whose square approximates negentropy.
-    excess: np.ndarray
-    #: The share of the sum of squares that the most extreme row has.
-    largest_share: np.ndarray
-
-
-def shape_of(
-    values: np.ndarray, contrast: Contrast, workers: Workers, mix: np.ndarray | None = None
-) -> Shape:
-    """Of the columns of `values`, or of `values @ mix`. They must have mean 0 and variance 1."""
-    turn = None if mix is None else mix.T.astype(values.dtype)
-
-    def of_block(rows: slice) -> np.ndarray:
-        y = np.ascontiguousarray(values[rows].T) if turn is None else turn @ values[rows].T
-        square = y * y
-        sums = [(square * y).sum(axis=1), (square * square).sum(axis=1), contrast.primitive(y).sum(axis=1)]
-        return np.array([*sums, square.max(axis=1)], np.float64)
-
-    parts = np.array(workers.map(of_block, slices(len(values), 2**17 // values.shape[1]))) / len(values)
-    third, fourth, level = parts[:, :3].sum(axis=0)
-    return Shape(third, fourth - 3, level - gaussian_mean(contrast.primitive), parts[:, 3].max(axis=0))
-
-
-def standard_scores(values: np.ndarray) -> np.ndarray:
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
-
-
-@dataclass(frozen=True)
-class Components:
+class Rotation:
     """The rows of `w` as components of a whitening. Nothing here is as long as the observations."""
 
     whitening: Whitening
@@ -78,21 +47,91 @@ class Components:
         """`sources = standardised X @ unmixing`"""
         return self.whitening.matrix @ self.score_weights
 
-    def sources(self, workers: Workers) -> np.ndarray:
-        scores = self.whitening.scores
+    def sources(self, workers: Workers, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        scores = self.whitening.scores[rows]
         weights, out = self.score_weights.astype(scores.dtype), np.empty(scores.shape, scores.dtype)
-        workers.map(lambda rows: np.matmul(scores[rows], weights, out=out[rows]), slices(len(scores), 8192))
+        workers.map(lambda part: np.matmul(scores[part], weights, out=out[part]), slices(len(scores), 8192))
         return out
 
-    def order(self) -> np.ndarray:
-        return np.argsort(-self.variances, kind="stable")
+    def upward_signs(self, workers: Workers) -> np.ndarray:
+        """Point each long tail up. A half-on, half-off source has none, so there the other side decides."""
+        whitening, cheap = self.whitening, BuiltinContrast("skew")
+        source = shape_of(whitening.scores, cheap, workers, self.score_weights).skewness
+        signature = shape_of(standard_scores(self.signatures[whitening.varies]), cheap, workers).skewness
+        own, other = (source, signature) if whitening.side == "obs" else (signature, source)
+        decisive = np.where((np.abs(own) >= _CLEAR_SKEW) | (np.abs(own) >= np.abs(other)), own, other)
+        return np.where(decisive < 0, -1, 1)
 
-    def arranged(self, signs: np.ndarray, order: np.ndarray) -> Components:
-        return Components(self.whitening, (self.w * signs[:, None])[order])
+    def arranged(self, workers: Workers) -> tuple[Rotation, np.ndarray]:
+        """Pointing up and ordered by variance, and the rows that they were."""
+        order = np.argsort(-self.variances, kind="stable")
+        return Rotation(self.whitening, (self.w * self.upward_signs(workers)[:, None])[order]), order
 
 
-def upward_signs(side: str, source_skew: np.ndarray, signature_skew: np.ndarray) -> np.ndarray:
-    """Point each long tail up. A half-on, half-off source has none, so there the other side decides."""
-    own, other = (source_skew, signature_skew) if side == "obs" else (signature_skew, source_skew)
-    decisive = np.where((np.abs(own) >= _CLEAR_SKEW) | (np.abs(own) >= np.abs(other)), own, other)
-    return np.where(decisive < 0, -1, 1)
+@dataclass(frozen=True)
+class Components:
+    sources: np.ndarray
+    signatures: np.ndarray
+    unmixing: np.ndarray
+    #: The variance that each explains. These add up.
+    variances: np.ndarray
+    #: The correlations of the sources.
+    overlap: np.ndarray
+    #: What was taken off each signature to give it mean zero.
+    offsets: np.ndarray
+    #: For one-sided programs, which tails of the rotation's signatures make each.
+    recipe: np.ndarray | None = None
+
+    @property
+    def one_sided(self) -> bool:
+        return self.recipe is not None
+
+    @property
+    def parents(self) -> np.ndarray:
+        """The row of the rotation that each comes from."""
+        k = len(self.variances)
+        return np.arange(k) if self.recipe is None else self.recipe.argmax(axis=0) % k
+
+    @property
+    def covariances(self) -> np.ndarray:
+        """Of each gene with each source."""
+        return (self.signatures + self.offsets) @ self.overlap
+
+
+def plain_components(rotation: Rotation, data: Standardized) -> Components:
+    k, weights, signatures = len(rotation.w), rotation.score_weights, rotation.signatures
+    overlap, offsets = weights.T @ weights, np.zeros(k)
+    if rotation.whitening.side == "var":
+        with_level = data.gram_product(data.varies[:, None] / data.n_genes, data.dtype) / data.n_obs
+        offsets = np.linalg.lstsq(overlap, rotation.unmixing.T @ with_level[:, 0])[0]
+    sources = rotation.sources(data.workers)
+    return Components(sources, signatures, rotation.unmixing, rotation.variances, overlap, offsets)
+
+
+def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
+    """Programs that only raise genes give the sources, and a regression on those gives the signatures."""
+    recipe = choose_tails(rotation.signatures, data.varies)
+    unmixing = program_unmixing(tails(rotation.signatures, data.varies) @ recipe, data.varies)
+    with_sources = data.gram_product(unmixing, data.dtype) / data.n_obs
+    spread = np.sqrt(np.maximum((unmixing * with_sources).sum(axis=0), 1e-300))
+    unmixing, with_sources = unmixing / spread, with_sources / spread
+    overlap = unmixing.T @ with_sources
+    signatures = np.linalg.lstsq(overlap, with_sources.T)[0].T
+    # Pratt's shares, which add up although the sources correlate.
+    variances = (signatures * with_sources).sum(axis=0)
+    order = np.argsort(-variances, kind="stable")
+    return Components(
+        sources=data.product(unmixing[:, order], data.dtype),
+        signatures=signatures[:, order],
+        unmixing=unmixing[:, order],
+        variances=variances[order].clip(min=0),
+        overlap=overlap[np.ix_(order, order)],
+        offsets=np.zeros(len(order)),
+        recipe=recipe[:, order],
+    )
+
+
+def components_of(rotation: Rotation, data: Standardized, *, refine: bool) -> Components:
+    """In single cells, a signature's down genes are other cells' programs, so refining parts the two."""
+    one_sided = refine and data.cells and rotation.whitening.side == "var"
+    return (one_sided_components if one_sided else plain_components)(rotation, data)

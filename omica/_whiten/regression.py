@@ -15,19 +15,13 @@ from .._workers import slices
 class Regression:
     mean: np.ndarray
     std: np.ndarray
-    scale: np.ndarray
-    #: Genes × k, in scaled units. Zero where a gene has no estimate.
-    signatures: np.ndarray
+    #: Genes × k, in the units of the matrix. Zero where a gene has no estimate.
+    slopes: np.ndarray
     estimated: np.ndarray
 
 
-def regress_genes(
-    matrix: Matrix, sources: np.ndarray, fitted: np.ndarray, side: str, scale: bool
-) -> Regression:
-    """Regress every gene on all sources together. Constant genes and those with NaN get no estimate.
-
-    Across genes, signatures have mean zero over the fitted genes.
-    """
+def regress_genes(matrix: Matrix, sources: np.ndarray) -> Regression:
+    """Regress every gene on all sources together. Constant genes and those with NaN get no estimate."""
     center = sources.mean(axis=0, dtype=np.float64)
     blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
     scatter = np.asarray(sum(block.T @ block for block in blocks))
@@ -38,8 +32,5 @@ def regress_genes(
         )
     moments, covariation = matrix.covariation(sources)
     std, estimated = gene_spread(moments, matrix.dtype)
-    divisor = np.where(estimated & scale, std, 1.0)
-    weights = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T / divisor[:, None]
-    if side == "var":
-        weights -= weights[fitted].mean(axis=0)
-    return Regression(moments.mean, std, divisor, weights * estimated[:, None], estimated)
+    slopes = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T
+    return Regression(moments.mean, std, slopes, estimated)

@@ -42,7 +42,19 @@ class Whitening:
     @property
     def z(self) -> np.ndarray:
         """The side that is to be made independent, with covariance I."""
-        return self.scores if self.side == "obs" else self.axes[self.varies] * np.sqrt(self.varies.sum())
+        if self.side == "obs":
+            return self.scores
+        return (self.axes[self.varies] * np.sqrt(self.varies.sum())).astype(self.scores.dtype)
+
+    @property
+    def has_sources(self) -> bool:
+        """Whether the rows of `z` are observations."""
+        return self.side == "obs"
+
+    def rows_of(self, signatures: np.ndarray) -> np.ndarray:
+        """The rows of a rotation whose signatures come closest to these."""
+        rows = signatures.T @ (self.matrix if self.side == "obs" else self.axes)
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
 
     @property
     def matrix(self) -> np.ndarray:
@@ -100,16 +112,6 @@ def _eigenpairs(
 
 def _mean_square(data: Standardized) -> float:
     return float(((data.moments.mean * data.weights) ** 2).max())
-
-
-def _rough_dtype(data: Standardized) -> type:
-    in_range = data.variance.max() > _FLOAT32_RANGE * _mean_square(data)
-    return np.float32 if data.dtype == np.float32 and in_range else np.float64
-
-
-def largest_variance(data: Standardized) -> float:
-    """The first principal component's variance, to about 1%."""
-    return float(_eigenpairs(data, 1, "obs", _rough_dtype(data), tol=0.03)[0][0])
 
 
 def _pilot_axes(data: Standardized, k: int, side: Side, dtype: type) -> np.ndarray | None:

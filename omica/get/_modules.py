@@ -11,27 +11,32 @@ import scipy
 from anndata import AnnData
 
 from .._checks import one_of
-from .._stats.gene_scores import beyond_normality, robust_z
+from .._stats.gene_scores import beyond_normality
 from .._stored import DEFAULT_KEY, Result
 from ._select import Selection, select
-from ._top_genes import GeneWeights, ranked
+from ._top_genes import By, GeneScores, ranked
 
-_THRESHOLDS = {"z": 3.0, "fdr": 0.05, "imodulon": 550.0}
+_THRESHOLDS = {"z": 4.0, "fdr": 0.05, "imodulon": 550.0}
+#: In bulk data, a strong program also moves many genes a little. So the cut starts at this z-score, and
+#: rises by this share of the way to the mean of the three strongest genes.
+_BULK_START, _BULK_RISE = 3.0, 0.3
 
 
-def _standing_out(genes: GeneWeights, component: int, method: str, threshold: float) -> np.ndarray:
-    size = np.abs(genes.z(component))
-    if method == "z":
-        return size >= threshold
-    # The cut is made among all genes of the fit, so that it stays where it is when some are dropped.
-    whole = genes.result.all_genes
-    weights = whole.signatures[whole.estimated, component].astype(np.float64)
+def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
+    """The cut is made among all genes of the fit, so that it stays where it is when some are dropped."""
+    cutoff = _THRESHOLDS[method] if threshold is None else threshold
     if method == "imodulon":
-        passed = np.abs(weights[beyond_normality(weights, threshold)])
+        weights = genes.whole.signatures[genes.whole.estimated, component].astype(np.float64)
+        passed = np.abs(weights[beyond_normality(weights, cutoff)])
         return np.abs(genes.weights(component)) >= passed.min(initial=np.inf)
-    sizes = np.abs(robust_z(weights, whole.signatures[whole.fitted, component].astype(np.float64)))
-    passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= threshold]
-    return size >= passed.min(initial=np.inf)
+    if method == "fdr":
+        sizes = np.abs(genes.z_of_all(component))
+        passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= cutoff]
+        cutoff = passed.min(initial=np.inf)
+    elif threshold is None and not genes.result.record.preparation.cells:
+        peak = np.sort(np.abs(genes.z_of_all(component)))[-3:].mean()
+        cutoff = _BULK_START + _BULK_RISE * max(peak - _BULK_START, 0)
+    return np.abs(genes.z(component)) >= cutoff
 
 
 def modules(
@@ -40,6 +45,7 @@ def modules(
     *,
     method: Literal["z", "fdr", "imodulon"] = "z",
     threshold: float | None = None,
+    by: By = "specificity",
     direction: Literal["both", "up", "down"] = "both",
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
@@ -49,9 +55,12 @@ def modules(
     Parameters
     ----------
     method
-        `"z"` keeps a robust z-score of at least `threshold` (3). `"fdr"` keeps a false discovery rate of at
-        most `threshold` (0.05), from the same z-scores. `"imodulon"` takes the largest weights until
-        D'Agostino's K² of the rest is at most `threshold` (550, which suits about 4,000 genes).
+        `"z"` keeps a robust z-score of at least `threshold`. By default that is 4 in single cells; in bulk
+        data it is 3, plus 30% of what the three strongest genes have beyond 3. `"fdr"` keeps a false
+        discovery rate of at most `threshold` (0.05), from the same z-scores. `"imodulon"` takes the largest
+        weights until D'Agostino's K² of the rest is at most `threshold` (550, which suits about 4,000 genes).
+    by
+        What the z-scores are of: see `top_genes`.
 
     Returns
     -------
@@ -61,15 +70,17 @@ def modules(
     default = _THRESHOLDS[one_of("method", method, _THRESHOLDS)]
     cutoff = default if threshold is None else threshold
     if not (isinstance(cutoff, numbers.Real) and 0 < cutoff < (1 if method == "fdr" else np.inf)):
-        raise ValueError(f"threshold={threshold!r} is out of range. The default here is {default}.")
-    genes = GeneWeights(result, gene_symbols)
+        raise ValueError(f"threshold={threshold!r} is out of range. A usual one here is {default}.")
+    genes = GeneScores(result, "weight" if method == "imodulon" else by, gene_symbols)
     frame = genes.frame(
         {
-            at: ranked(genes.weights(at), direction, _standing_out(genes, at, method, cutoff))
+            at: ranked(genes.scores(at), direction, _standing_out(genes, at, method, threshold))
             for at in select(result, components)
         }
     )
-    return frame.assign(direction=np.where(frame["weight"] > 0, "up", "down"))
+    return frame.assign(
+        direction=np.where(frame["correlation" if by == "correlation" else "weight"] > 0, "up", "down")
+    )
 
 
 def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any]) -> pd.DataFrame:

@@ -10,31 +10,72 @@ from anndata import AnnData
 
 from .._checks import one_of, positive_integer
 from .._stats.gene_scores import robust_z
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, GeneTable, Result
 from ._select import Selection, gene_names, select, with_components
 
+By = Literal["specificity", "correlation", "weight"]
 
-class GeneWeights:
-    """The signatures over the genes that have an estimate."""
+#: In cells, a gene's variance is taken to be larger by this many typical cells. Else one count makes a marker.
+_PRIOR_CELLS = 50
+#: In bulk data, it is taken to be larger by this many typical genes' variance. The variance of a gene there
+#: mostly comes from its programs, so dividing by all of it would flatten the strongest members.
+_PRIOR_GENES = 4
 
-    def __init__(self, result: Result, gene_symbols: str | None) -> None:
+
+class GeneScores:
+    """The scores of the genes that have an estimate."""
+
+    def __init__(self, result: Result, by: str = "specificity", gene_symbols: str | None = None) -> None:
         self.result, self.gene_symbols = result, gene_symbols
+        self.by = one_of("by", by, ("specificity", "correlation", "weight"))
         self.genes = np.flatnonzero(result.genes.estimated)
         if not len(self.genes):
             raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
         self.names = gene_names(result.gene_owner, gene_symbols)[self.genes]
-        # Genes outside the fit are mostly silent, and would shrink the spread.
-        self._reference = result.all_genes.signatures[result.all_genes.fitted]
+        # Scores are set against all genes of the fit, so that they stay when some genes are dropped.
+        self.whole, record = result.all_genes, result.record
+        typical = np.mean(self.whole.std[self.whole.fitted] ** 2) if self.whole.fitted.any() else 0
+        self._prior = typical * (_PRIOR_CELLS / record.n_obs if record.preparation.cells else _PRIOR_GENES)
+        self._overlap, self._offsets = record.overlap, record.offsets
+
+    def _correlations(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
+        if self._overlap is None or self._offsets is None:
+            # Version 1 did not store these.
+            self._overlap = np.atleast_2d(np.corrcoef(self.result.sources.T))
+            self._offsets = np.zeros(len(self._overlap))
+        with_others = self._overlap[component]
+        covariance = table.signatures[genes] @ with_others + self._offsets @ with_others
+        return np.clip(covariance * table.scale[genes] / table.std[genes], -1, 1)
+
+    def _scores(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
+        if self.by == "correlation":
+            return self._correlations(table, genes, component)
+        weights = table.signatures[genes, component].astype(np.float64)
+        if self.by == "weight":
+            return weights
+        return weights * table.scale[genes] / np.sqrt(table.std[genes] ** 2 + self._prior)
 
     def weights(self, component: int) -> np.ndarray:
         return self.result.genes.signatures[self.genes, component].astype(np.float64)
 
+    def scores(self, component: int) -> np.ndarray:
+        return self._scores(self.result.genes, self.genes, component)
+
+    def _as_z(self, scores: np.ndarray, component: int) -> np.ndarray:
+        # Genes outside the fit are mostly silent, and would shrink the spread.
+        reference = self.whole.fitted if self.whole.fitted.any() else self.whole.estimated
+        return robust_z(scores, self._scores(self.whole, reference, component))
+
     def z(self, component: int) -> np.ndarray:
-        return robust_z(self.weights(component), self._reference[:, component].astype(np.float64))
+        return self._as_z(self.scores(component), component)
+
+    def z_of_all(self, component: int) -> np.ndarray:
+        """With the genes that were dropped since the fit."""
+        return self._as_z(self._scores(self.whole, self.whole.estimated, component), component)
 
     def frame(self, picks: dict[int, np.ndarray]) -> pd.DataFrame:
         """A long frame of each component's picked genes, in the order given."""
-        none = np.empty(0, int)
+        none, table = np.empty(0, int), self.result.genes
         genes = np.concatenate([none, *picks.values()])
         frame = pd.DataFrame(
             {
@@ -42,6 +83,9 @@ class GeneWeights:
                 "rank": np.concatenate([none, *(np.arange(len(rows)) + 1 for rows in picks.values())]),
                 "gene": self.names[genes],
                 "weight": np.concatenate([[], *(self.weights(at)[rows] for at, rows in picks.items())]),
+                "correlation": np.concatenate(
+                    [[], *(self._correlations(table, self.genes[rows], at) for at, rows in picks.items())]
+                ),
                 "z": np.concatenate([[], *(self.z(at)[rows] for at, rows in picks.items())]),
             }
         )
@@ -50,10 +94,10 @@ class GeneWeights:
         return with_components(self.result, frame)
 
 
-def ranked(weights: np.ndarray, direction: str, among: np.ndarray | bool = True) -> np.ndarray:
-    """Positions of the weights in that direction, strongest first."""
+def ranked(scores: np.ndarray, direction: str, among: np.ndarray | bool = True) -> np.ndarray:
+    """Positions of the scores in that direction, strongest first."""
     one_of("direction", direction, ("both", "up", "down"))
-    strength = {"both": np.abs(weights), "up": weights, "down": -weights}[direction]
+    strength = {"both": np.abs(scores), "up": scores, "down": -scores}[direction]
     candidates = np.flatnonzero(among & ((strength > 0) | (direction == "both")))
     return candidates[np.argsort(-strength[candidates], kind="stable")]
 
@@ -63,27 +107,30 @@ def top_genes(
     components: Selection = None,
     n_genes: int | None = 20,
     *,
+    by: By = "specificity",
     direction: Literal["both", "up", "down"] = "both",
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
-    """The genes with the largest weights in each signature.
+    """The genes that are most specific to each component.
 
     Parameters
     ----------
     n_genes
         Genes per component, or `None` for all that have an estimate.
+    by
+        `"specificity"` ranks by the weight against the gene's own spread, so that abundant genes do not lead
+        every list. `"weight"` ranks by the mixing weight, and `"correlation"` by Pearson's r with the source.
     direction
-        `"both"` ranks by absolute weight; `"up"` and `"down"` keep one sign.
+        `"both"` ranks by absolute size; `"up"` and `"down"` keep one sign.
 
     Returns
     -------
-    A long frame: `component`, `rank` (from 1), `gene`, `weight` and `z`, a robust z-score (median and MAD of
-    the fitted genes). With `gene_symbols`, `var_name` tells repeated symbols apart.
+    A long frame: `component`, `rank` (from 1), `gene`, `weight`, `correlation`, and `z`, which is what was
+    ranked as a robust z-score (median and MAD of the fitted genes). With `gene_symbols`, `var_name` tells
+    repeated symbols apart.
     """
     result = Result(adata, key)
     count = None if n_genes is None else positive_integer("n_genes", n_genes)
-    genes = GeneWeights(result, gene_symbols)
-    return genes.frame(
-        {at: ranked(genes.weights(at), direction)[:count] for at in select(result, components)}
-    )
+    genes = GeneScores(result, by, gene_symbols)
+    return genes.frame({at: ranked(genes.scores(at), direction)[:count] for at in select(result, components)})

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import get
-from .._judge.verdicts import STABLE
+from .._names import REPLICATES, STABLE
 from .._stored import DEFAULT_KEY, SCAN_KEY, Result
 from ..get._select import Selection
 from . import _style as style
@@ -24,7 +24,10 @@ def _verdict_legend(ax: Axes, present: set[str]) -> None:
 def overview(
     adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: style.Panels = None
 ) -> np.ndarray:
-    """Each component's explained variance and stability, coloured by its verdict. Two panels."""
+    """Each component's explained variance and evidence, coloured by its verdict. Two panels.
+
+    The evidence is the replication, or the stability for a result of omica 0.1.
+    """
     names, table = style.titles(adata, components, key), get.components(adata, components, key=key)
     axes = top, bottom = style.panels(ax, 2, np.clip(2.6 + style.LINE * len(table), 4, 10), 1.9, columns=1)
     x, colors = np.arange(len(table)), table["verdict"].map(style.VERDICT_COLORS).tolist()
@@ -32,13 +35,14 @@ def overview(
     top.yaxis.set_major_formatter(PercentFormatter(1))
     top.set(ylabel="explained variance", xlim=(-0.8, len(table) - 0.2), xticks=[])
     _verdict_legend(top, set(table["verdict"]))
-    if table["stability"].isna().all():
-        bottom.text(0.5, 0.5, "One run cannot show stability", ha="center", transform=bottom.transAxes)
+    measure, bar = ("replication", REPLICATES) if "replication" in table else ("stability", STABLE)
+    if table[measure].isna().all():
+        bottom.text(0.5, 0.5, f"One run cannot show {measure}", ha="center", transform=bottom.transAxes)
     else:
-        bottom.axhline(STABLE, color=style.DARK, linestyle=":", linewidth=0.8)
-        bottom.vlines(x, 0, table["stability"], color=colors, linewidth=0.8)
-        bottom.scatter(x, table["stability"], c=colors, s=22 if len(table) < 50 else 12, zorder=3)
-    bottom.set(ylabel="stability", ylim=(0, 1.06), xlim=top.get_xlim())
+        bottom.axhline(bar, color=style.DARK, linestyle=":", linewidth=0.8)
+        bottom.vlines(x, 0, table[measure], color=colors, linewidth=0.8)
+        bottom.scatter(x, table[measure], c=colors, s=22 if len(table) < 50 else 12, zorder=3)
+    bottom.set(ylabel=measure, ylim=(0, 1.06), xlim=top.get_xlim())
     style.label_positions(bottom, "x", names.tolist())
     return axes
 

@@ -37,6 +37,7 @@ GREY, DARK = "#BBBBBB", "#333333"
 VERDICT_COLORS = {
     "reliable": BLUE,
     "unstable": ORANGE,
+    "technical": GREEN,
     "gaussian": PURPLE,
     "outlier": DARK,
     "noise": GREY,

@@ -12,6 +12,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._checks import positive_integer
+from .._prepare.standardize import gene_level
 from .._stats.association import adjusted
 from .._stored import DEFAULT_KEY, Result
 from ..get._modules import modules
@@ -20,6 +21,8 @@ from ..io._gene_sets import GeneSets, read_gene_sets
 
 #: Mouse and human symbols agree by chance for well under 1% of genes.
 _FEWEST_MATCHES = 0.02
+#: In smaller bins, a real pathway would set its own expectation.
+_GENES_PER_BIN, _MOST_BINS = 200, 50
 
 
 def check_names_match(adata: AnnData, sets: Mapping[str, list[str]], gene_symbols: str | None) -> None:
@@ -55,6 +58,13 @@ def _membership(groups: Iterable[Iterable[str]], background: Mapping[str, int]) 
     return sparse.csr_array((np.ones(len(indices), int), indices, indptr), (len(members), len(background)))
 
 
+def _expected_overlap(in_module: sparse.csr_array, in_set: sparse.csr_array, level: np.ndarray) -> np.ndarray:
+    """If each module had drawn its genes at random, among genes of like expression."""
+    n_bins = int(np.clip(len(level) // _GENES_PER_BIN, 1, _MOST_BINS))
+    in_bin = np.eye(n_bins)[level.argsort(kind="stable").argsort() * n_bins // len(level)]
+    return (in_module @ in_bin / in_bin.sum(axis=0)) @ (in_set @ in_bin).T
+
+
 def enrich(
     adata: AnnData,
     gene_sets: GeneSets,
@@ -68,8 +78,10 @@ def enrich(
 ) -> pd.DataFrame:
     """Over-representation of gene sets in the up and the down part of each module.
 
-    `pval = P(overlap ≥ observed)` under the hypergeometric distribution. The background is the genes that
-    have an estimate, since only they could enter a module. A repeated name counts once.
+    Strongly expressed genes enter modules more easily, and many gene sets are made of them. So the expected
+    overlap is that of genes of like expression, in up to 50 bins. `pval = P(overlap ≥ observed)` under the
+    hypergeometric distribution that has this mean. The background is the genes that have an estimate, since
+    only they could enter a module. A repeated name counts once.
 
     Parameters
     ----------
@@ -84,12 +96,17 @@ def enrich(
     Returns
     -------
     One row per test, most significant first within each component: `component`, `direction`, `gene_set`,
-    `overlap`, `module_size`, `set_size`, `background_size`, `fold_enrichment`, `pval`, `pval_adj`
+    `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
     (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
     """
     result, sets = Result(adata, key), read_gene_sets(gene_sets)
     check_names_match(result.gene_owner, sets, gene_symbols)
-    names = gene_names(result.gene_owner, gene_symbols)[result.genes.estimated].unique()
+    genes, estimated = result.genes, result.genes.estimated
+    level = gene_level(genes.mean[estimated], genes.std[estimated], genes.scale[estimated])
+    levels = (
+        pd.Series(level).groupby(gene_names(result.gene_owner, gene_symbols)[estimated], sort=False).max()
+    )
+    names = levels.index
     background = {gene: at for at, gene in enumerate(names)}
     in_set = _membership(sets.values(), background)
     tested = np.flatnonzero(in_set.sum(axis=1) >= positive_integer("min_size", min_size))
@@ -102,8 +119,8 @@ def enrich(
     found = modules(adata, components, method=method, threshold=threshold, gene_symbols=gene_symbols, key=key)
     parts = found.groupby(["component", "direction"], observed=True)["gene"].unique()
     by_gene, shared = in_set.tocsc(), np.full((len(parts), len(tested)), "", dtype=object)
-    for row, genes in zip(shared, parts, strict=True):
-        for gene in genes:
+    for row, members in zip(shared, parts, strict=True):
+        for gene in members:
             row[by_gene.indices[by_gene.indptr[background[gene]] : by_gene.indptr[background[gene] + 1]]] += (
                 f", {gene}"
             )
@@ -118,14 +135,18 @@ def enrich(
             module_size=np.repeat(in_module.sum(axis=1), len(tested)),
             set_size=np.tile(in_set.sum(axis=1), len(parts)),
             background_size=len(names),
+            expected=_expected_overlap(in_module, in_set, levels.to_numpy()).ravel(),
         )
     )
-    frame["fold_enrichment"] = frame["overlap"] * len(names) / (frame["module_size"] * frame["set_size"])
-    # Most tests share their three counts with others.
-    counts, inverse = np.unique(frame[["overlap", "set_size", "module_size"]], axis=0, return_inverse=True)
-    frame["pval"] = scipy.stats.hypergeom.sf(counts[:, 0] - 1, len(names), counts[:, 1], counts[:, 2])[
-        inverse.ravel()
-    ]
+    frame["fold_enrichment"] = (frame["overlap"] / frame["expected"]).fillna(0)
+    hits = frame[frame["overlap"] > 0]
+    # The background in which a module and a set of these sizes would overlap by as much.
+    like_genes = (hits["module_size"] * hits["set_size"] / hits["expected"]).round()
+    counts = np.c_[hits["overlap"] - 1, like_genes, hits[["set_size", "module_size"]]]
+    # Many tests share their counts with others.
+    counts, inverse = np.unique(counts, axis=0, return_inverse=True)
+    frame["pval"] = 1.0
+    frame.loc[hits.index, "pval"] = scipy.stats.hypergeom.sf(*counts.T)[inverse.ravel()]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     frame["genes"] = [text[2:] for text in shared.ravel()]
     frame = frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})

@@ -19,9 +19,10 @@ from .._prepare.query import describe_values, level_range, unlogged_means
 from .._prepare.standardize import Standardized
 from .._solve.settings import resolve_settings
 from .._stored import GeneTable, Params, Record
-from .._whiten.regression import regress_genes
-from .._workers import Workers, start_workers
-from ._input import Default, Prepared, positions_in, prepare, source_of
+from .._whiten.components import Components
+from .._whiten.regression import Regression, regress_genes
+from .._workers import start_workers
+from ._input import Default, Prepared, positions_in, prepare, resolve_scale, source_of
 
 #: Before the number is chosen, there must be room for this many.
 _FEW_COMPONENTS = 5
@@ -36,7 +37,7 @@ def ica(
     use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
     n_top_genes: int | None = None,
-    scale: bool = False,
+    scale: bool | Literal["auto"] = "auto",
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
     fun: Literal["logcosh", "exp", "cube", "skew"] = "logcosh",
@@ -79,7 +80,8 @@ def ica(
     n_top_genes
         Fit this many of the most variable genes instead, or all for 0.
     scale
-        Divide each gene by its standard deviation. Sparse data stays sparse.
+        `True` divides each gene by its standard deviation, and `False` leaves it. `"auto"` leaves bulk data,
+        and divides the genes of single cells by √(their variance + the mean variance). Sparse data stays sparse.
     independent
         `"obs"` makes the sources independent across observations, `"var"` makes the signatures independent
         across genes, and `"auto"` chooses.
@@ -90,7 +92,8 @@ def ica(
     alpha
         The steepness of `"logcosh"`, from 1 to 2.
     n_runs
-        Random starts to merge. One run is faster, but cannot show that a component is reliable.
+        Random starts to merge. One run is the plain method: an exact fixed point, which is neither refined
+        nor tested for replication.
     resample
         Give each run a bootstrap sample of the independent side (observations or genes): a stricter test.
     tol
@@ -131,20 +134,21 @@ def ica(
         n_runs=n_runs,
         resample=resample,
     )
-    source = source_of(adata, layer, use_raw)
+    scale, source = resolve_scale(scale), source_of(adata, layer, use_raw)
     own_genes = positions_in(source, adata)
     with start_workers(n_jobs) as workers:
         check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
         prepared = prepare(adata, source, values, mask_var, n_top_genes, workers)
-        data = prepared.standardized(bool(scale), workers, choosing=settings.n_comps is None, whitening=True)
-        found = fit(data, settings, independent)
-        genes = _gene_table(prepared, data, found, bool(scale), extend_signatures, workers)
+        data = prepared.standardized(scale, workers, whitening=True)
+        found, choices = fit(data, settings, independent)
+        others = extend_signatures and not prepared.mask.all()
+        rest = regress_genes(prepared.all_genes(workers), found.components.sources) if others else None
     if not found.n_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
     params = Params(
-        n_comps=found.sources.shape[1],
+        n_comps=found.components.sources.shape[1],
         independent=found.side,
-        scale=bool(scale),
+        scale=scale,
         algorithm=settings.algorithm,
         fun=fun,
         alpha=float(alpha),
@@ -160,8 +164,9 @@ def ica(
         mask_var=prepared.mask_column,
         w_init=settings.w_init,
     )
-    record, target = _record(params, prepared, data, found, genes), adata.copy() if copy else adata
-    _stored.write(target, keys, record, found.sources, genes.take(own_genes), prepared.transform)
+    genes = _gene_table(params, prepared, data, found.components, rest)
+    record, target = _record(params, prepared, data, found, choices, genes), adata.copy() if copy else adata
+    _stored.write(target, keys, record, found.components.sources, genes.take(own_genes), prepared.transform)
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
         summarize_verdicts(found.statistics["verdict"]),
@@ -173,7 +178,7 @@ def ica(
 
 
 def _gene_table(
-    prepared: Prepared, data: Standardized, found: Fit, scale: bool, extend: bool, workers: Workers
+    params: Params, prepared: Prepared, data: Standardized, found: Components, rest: Regression | None
 ) -> GeneTable:
     mask = prepared.mask
     of_fitted = GeneTable(
@@ -187,20 +192,30 @@ def _gene_table(
         unlogged_mean=np.zeros(len(data.varies)),
     )
     genes = of_fitted.take(np.where(mask, mask.cumsum() - 1, -1))
-    if extend and not mask.all():
-        rest = regress_genes(prepared.all_genes(workers), found.sources, genes.fitted, found.side, scale)
-        for name in ("signatures", "estimated", "mean", "std", "scale"):
-            getattr(genes, name)[~mask] = getattr(rest, name)[~mask]
+    if rest is not None:
+        fitted = genes.fitted
+        scale = params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted])
+        signatures = np.where(rest.estimated[:, None], rest.slopes / scale[:, None] - found.offsets, 0)
+        others = {"signatures": signatures, "estimated": rest.estimated, "mean": rest.mean, "std": rest.std}
+        for name, values in (others | {"scale": scale}).items():
+            getattr(genes, name)[~mask] = values[~mask]
     return replace(genes, unlogged_mean=unlogged_means(prepared.rows, prepared.preparation))
 
 
-def _record(params: Params, prepared: Prepared, data: Standardized, found: Fit, genes: GeneTable) -> Record:
+def _record(
+    params: Params,
+    prepared: Prepared,
+    data: Standardized,
+    found: Fit,
+    choices: dict[str, str],
+    genes: GeneTable,
+) -> Record:
     fitted_rows, fitted = prepared.rows[:, genes.fitted], genes.fitted
     levels = level_range(fitted_rows, genes.mean[fitted], genes.std[fitted])
     return Record(
         params=params,
         preparation=replace(prepared.preparation, level_range=levels),
-        choices=found.choices,
+        choices=choices,
         components=pd.DataFrame(found.statistics, index=component_names(params.n_comps)),
         trace=pd.DataFrame(found.central.trace),
         converged=found.n_converged > 0,
@@ -209,7 +224,11 @@ def _record(params: Params, prepared: Prepared, data: Standardized, found: Fit, 
         n_obs=data.n_obs,
         n_genes=data.n_genes,
         values=describe_values(fitted_rows),
-        unmixing_norms=np.linalg.norm(found.unmixing, axis=0),
+        unmixing_norms=np.linalg.norm(found.components.unmixing, axis=0),
         omica_version=__version__,
+        halved=found.halved,
+        overlap=found.components.overlap,
+        offsets=found.components.offsets,
+        one_sided=found.components.one_sided,
         all_genes=genes,
     )

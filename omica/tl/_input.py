@@ -15,7 +15,7 @@ from .._matrix import Matrix, Transform, as_matrix, transformed
 from .._prepare.genes import choose_genes
 from .._prepare.record import Preparation, plan_preparation
 from .._prepare.sample import Sample, peek, peeked_rows
-from .._prepare.standardize import SAMPLE_ROWS, Standardized, choosing_rows, sample_rows, standardize
+from .._prepare.standardize import Standardized, choosing_rows, sample_rows, standardize
 from .._stored import Result
 from .._workers import Workers
 
@@ -121,16 +121,22 @@ class Prepared:
     def all_genes(self, workers: Workers) -> Matrix:
         return as_matrix(self.source.values, workers, transform=self.transform, in_tiles=True)
 
-    def standardized(self, scale: bool, workers: Workers, *, choosing: bool, whitening: bool) -> Standardized:
-        """The matrix to fit. The flags say what will be done with it."""
+    def standardized(self, scale: bool | str, workers: Workers, *, whitening: bool) -> Standardized:
+        """The matrix to fit. `whitening` says whether all of it will be whitened."""
         matrix = as_matrix(self.source.values, workers, self.mask, self.transform)
         n, p = matrix.shape
-        matrix.plan_first_pass(
-            sample_rows(n, choosing_rows(p) if choosing else SAMPLE_ROWS), whitening=whitening
-        )
-        return standardize(
-            matrix, workers, scale=scale, gene_names=list(self.source.owner.var_names[self.mask])
-        )
+        matrix.plan_first_pass(sample_rows(n, choosing_rows(p)), whitening=whitening)
+        names = list(self.source.owner.var_names[self.mask])
+        noted = pd.to_numeric(self.source.owner.var.get("std", pd.Series()), errors="coerce").to_numpy(float)
+        unscaled = noted[self.mask] if len(noted) and (noted > 0).all() else None
+        cells = self.preparation.cells
+        return standardize(matrix, workers, scale=scale, cells=cells, unscaled_spread=unscaled, gene_names=names)
+
+
+def resolve_scale(scale: Any) -> bool | str:
+    if isinstance(scale, str) and scale != "auto":
+        raise ValueError(f"scale={scale!r} is unknown. Pass 'auto', True or False.")
+    return scale if isinstance(scale, str) else bool(scale)
 
 
 def prepare(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._stats.shape import standard_scores
 from .._stored import DEFAULT_KEY, Result
-from .._whiten.components import standard_scores
 from ..get._select import paired_gene_names, with_components
 
 _FEWEST_GENES = 10
@@ -42,7 +42,10 @@ def match_components(
     absolute correlation) and `n_genes`.
     """
     results = Result(adata, key), Result(other, other_key)
-    unscale = bool(results[0].params.scale) != bool(results[1].params.scale)
+    unscale = results[0].params.scale != results[1].params.scale or (
+        results[0].record.preparation.cells != results[1].record.preparation.cells
+        and results[0].params.scale == "auto"
+    )
     tables = []
     for result, names in zip(
         results, paired_gene_names(results[0].gene_owner, results[1].gene_owner, gene_symbols), strict=True

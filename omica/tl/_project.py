@@ -79,7 +79,7 @@ def project(
             f"{list(reference_names[:3])}, the new data {list(names[:3])}. Match by gene_symbols=, or fit "
             "the reference on the shared genes."
         )
-    unmixing, coverage = _solve(fit, genes.signatures[shared], min_coverage)
+    unmixing, coverage = _solve(fit, genes.signatures[shared], genes.unmixing[shared], min_coverage)
     genes.unmixing[shared] = unmixing
     dtype = float_dtype(source.values.dtype)
     check_memory(
@@ -152,16 +152,20 @@ def _positions(names: pd.Index, reference_names: pd.Index, fitted: np.ndarray) -
     return np.r_[single, -1][reference_names[single].get_indexer(names)]
 
 
-def _solve(fit: Result, signatures: np.ndarray, min_coverage: float) -> tuple[np.ndarray, np.ndarray]:
+def _solve(
+    fit: Result, signatures: np.ndarray, weights: np.ndarray, min_coverage: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Unmixing weights on the shared genes, and the share of each component's precision that they keep."""
-    design = signatures.astype(np.float64)
+    weights = (weights if fit.record.one_sided else signatures).astype(np.float64)
     if fit.params.independent == "var":
         # A sample's mean over genes is not part of any component.
-        design -= design.mean(axis=0)
-    lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
-    left, spread, right = np.linalg.svd(design / lengths, full_matrices=False)
+        weights -= weights.mean(axis=0)
+    # Of all mixtures of these weights, the one that gives back the sources of data that follows the model.
+    basis = np.linalg.qr(weights)[0]
+    lengths = np.maximum(np.linalg.norm(signatures, axis=0), 1e-300)
+    left, spread, right = np.linalg.svd(basis.T @ signatures / lengths)
     with np.errstate(all="ignore"):
-        unmixing = (left / spread) @ right / lengths
+        unmixing = basis @ (left / spread) @ right / lengths
         coverage = np.nan_to_num((fit.record.unmixing_norms / np.linalg.norm(unmixing, axis=0)) ** 2).clip(
             max=1
         )

@@ -28,8 +28,11 @@ def _weights(result: Result, genes: GeneTable, matrix: Matrix) -> np.ndarray:
                 "The genes outside the fit have no stored weights, and a part of the observations would give "
                 "other ones. Remove the components before taking a subset, or fit with extend_signatures=True."
             )
-        rest = regress_genes(matrix, result.sources, genes.fitted, result.params.independent, False)
-        weights[unseen] = rest.signatures[unseen]
+        rest, fitted = regress_genes(matrix, result.sources), genes.fitted
+        # Signatures across genes have mean zero. The other genes lose as much as the fitted ones did.
+        offsets = ((rest.slopes - weights)[fitted] / genes.scale[fitted, None]).mean(axis=0)
+        scale = result.params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted])
+        weights[unseen & rest.estimated] = (rest.slopes - np.outer(scale, offsets))[unseen & rest.estimated]
     return weights
 
 

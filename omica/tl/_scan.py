@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from contextlib import closing
 from typing import Any, Literal
 
 import numpy as np
@@ -13,16 +12,20 @@ from anndata import AnnData
 
 from .. import _stored
 from .._checks import one_of, positive_integer
-from .._fit import resolve_side
-from .._judge.choose import candidates, choosing_sample, look_at_spectrum
-from .._judge.noise import NoiseModel
-from .._judge.scan import LADDER, Trial, best_trial, scan, successors
-from .._log import logger, warn
+from .._fit import Fit, fit_whitened, resolve_side
+from .._judge.choose import LADDER, choose_n_comps
+from .._judge.evidence import Evidence
+from .._log import logger, progress, warn
 from .._names import VERDICTS, component_names
 from .._solve.settings import resolve_settings
+from .._stats.shape import correlations
 from .._whiten.whitening import whiten_exactly
 from .._workers import start_workers
-from ._input import Default, prepare, source_of
+from ._input import Default, prepare, resolve_scale, source_of
+
+#: What a component that is not reliable costs in the score, where a reliable one gains 1. Surplus
+#: components do little harm, so the score only breaks ties toward the smaller fit.
+_PENALTY = 0.1
 
 
 def scan_n_comps(
@@ -34,7 +37,7 @@ def scan_n_comps(
     use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
     n_top_genes: int | None = None,
-    scale: bool = False,
+    scale: bool | Literal["auto"] = "auto",
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
     fun: Literal["logcosh", "exp", "cube", "skew"] = "logcosh",
@@ -55,7 +58,8 @@ def scan_n_comps(
     Parameters
     ----------
     n_comps
-        The numbers to try. One number tries round numbers up to it. `None` goes up to the edge of the noise.
+        The numbers to try. One number tries round numbers up to it. `None` goes up to the number
+        that `tl.ica` would choose.
     time_limit
         Start no further fit after this many seconds, and warn. `None` sets no limit.
     key_added
@@ -86,24 +90,22 @@ def scan_n_comps(
         raise ValueError("A scan compares runs. Pass n_runs of at least 2.")
     with start_workers(n_jobs) as workers:
         prepared = prepare(adata, source_of(adata, layer, use_raw), values, mask_var, n_top_genes, workers)
-        data = prepared.standardized(bool(scale), workers, choosing=True, whitening=False)
-        side, sample = resolve_side(data, independent, {}), choosing_sample(data)
-        if ks is None:
-            whitening, noise, n_signal = look_at_spectrum(sample, side)
-            ks = candidates(whitening, n_signal)
-        else:
-            whitening = whiten_exactly(sample, ks[-1], side)
-            noise = NoiseModel(sample, whitening)
-        trials, started = [], time.perf_counter()
-        with closing(scan(whitening, noise, ks, settings)) as fits:
-            for trial in fits:
-                trials.append(trial)
-                if time_limit is not None and time.perf_counter() - started > time_limit and trial.k < ks[-1]:
-                    warn(f"The scan stopped after n_comps={trial.k}. Raise time_limit to go on.")
+        data = prepared.standardized(resolve_scale(scale), workers, whitening=False)
+        side, sample = resolve_side(data, independent, {}), Evidence(data).sample
+        evidence = Evidence(sample)
+        ks = ks or _numbers_to_try(choose_n_comps(evidence, side)[0]) or []
+        whitening, fits, started = whiten_exactly(sample, ks[-1], side), [], time.perf_counter()
+        with progress("trying numbers of components", "fits", total=len(ks)) as bar:
+            for k in ks:
+                fits.append(fit_whitened(sample, whitening.first(k), evidence, settings))
+                bar.update()
+                if time_limit is not None and time.perf_counter() - started > time_limit and k < ks[-1]:
+                    warn(f"The scan stopped after n_comps={k}. Raise time_limit to go on.")
                     break
-    components = _component_table(trials, sample.variance.sum())
-    summary, suggested = _summary(trials, components), best_trial(trials)
-    logger.info("suggested n_comps=%d, with %d reliable components", suggested.k, suggested.n_reliable)
+    components = _component_table(fits)
+    summary = _summary(fits, components)
+    suggested, n_reliable = summary.loc[summary["suggested"], ["n_comps", "reliable"]].iloc[0].tolist()
+    logger.info("The scan suggests n_comps=%d, which gives %d reliable components.", suggested, n_reliable)
     params = {
         "independent": side,
         "n_runs": settings.n_runs,
@@ -111,7 +113,7 @@ def scan_n_comps(
         "random_state": settings.seed,
     }
     _stored.write_scan(
-        adata, key, {"summary": summary, "components": components, "suggested": suggested.k, "params": params}
+        adata, key, {"summary": summary, "components": components, "suggested": suggested, "params": params}
     )
     return summary.copy()
 
@@ -128,30 +130,25 @@ def _numbers_to_try(n_comps: Iterable[int] | int | None) -> list[int] | None:
     return ks
 
 
-def _component_table(trials: list[Trial], total_variance: float) -> pd.DataFrame:
+def _component_table(fits: list[Fit]) -> pd.DataFrame:
     frames = []
-    for trial, following in zip(trials, [*trials[1:], None], strict=True):
-        found, order = trial.judged, trial.judged.components.order()
+    for found, following in zip(fits, [*fits[1:], None], strict=True):
+        k = len(found.components.variances)
+        shown = {
+            name: found.statistics[name] for name in ("variance_ratio", "stability", "replication", "verdict")
+        }
         frame = pd.DataFrame(
-            {
-                "n_comps": trial.k,
-                "component": component_names(trial.k),
-                "variance_ratio": found.components.variances[order] / total_variance,
-                "stability": found.stability[order],
-                "verdict": found.verdict[order],
-                "becomes": "",
-                "correlation": np.nan,
-            }
+            {"n_comps": k, "component": component_names(k), **shown, "becomes": "", "correlation": np.nan}
         )
         if following is not None:
-            links = np.abs(successors(trial, following))[order][:, following.judged.components.order()]
-            frame["becomes"] = np.array(component_names(following.k))[links.argmax(axis=1)]
+            links = np.abs(correlations(found.components.sources, following.components.sources))
+            frame["becomes"] = np.array(component_names(links.shape[1]))[links.argmax(axis=1)]
             frame["correlation"] = links.max(axis=1)
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 
-def _summary(trials: list[Trial], components: pd.DataFrame) -> pd.DataFrame:
+def _summary(fits: list[Fit], components: pd.DataFrame) -> pd.DataFrame:
     summary = components.groupby("n_comps").agg(
         explained_variance=("variance_ratio", "sum"),
         mean_stability=("stability", "mean"),
@@ -160,12 +157,10 @@ def _summary(trials: list[Trial], components: pd.DataFrame) -> pd.DataFrame:
     counts = pd.crosstab(components["n_comps"], components["verdict"]).reindex(
         columns=[*VERDICTS], fill_value=0
     )
+    score = counts["reliable"] - _PENALTY * (counts.index - counts["reliable"])
+    converged = [found.n_converged for found in fits]
     return (
         summary.join(counts)
-        .assign(
-            n_runs_converged=[trial.n_converged for trial in trials],
-            score=[trial.score for trial in trials],
-            suggested=summary.index == best_trial(trials).k,
-        )
+        .assign(n_runs_converged=converged, score=score, suggested=summary.index == score.idxmax())
         .reset_index()
     )
