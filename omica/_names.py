@@ -16,7 +16,7 @@ VERDICTS = {
     "untested": "It stands above the noise, but one run cannot show whether it comes back.",
 }
 #: The replication and the stability that a reliable component needs. benchmarks/calibrate.py sets both.
-REPLICATES, STABLE = 0.4, 0.85
+REPLICATES, STABLE = 0.35, 0.85
 
 
 def component_names(k: int) -> list[str]:

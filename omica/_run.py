@@ -26,7 +26,12 @@ def run(options: Namespace) -> str:
     given, name = _read(options)
     covariates = {name: getattr(options, name) for name in ("sample_key", "categorical", "numeric")}
     symbols = tl.check_annotations(
-        given, covariates=options.covariates, gene_sets=sets, gene_symbols=options.gene_symbols, **covariates
+        given,
+        covariates=options.covariates,
+        gene_sets=sets,
+        gene_symbols=options.gene_symbols,
+        module_cut=(options.module_method, options.module_threshold),
+        **covariates,
     )
     if given.n_obs < 3 or given.n_vars < 2:
         raise ValueError(
@@ -52,6 +57,7 @@ def run(options: Namespace) -> str:
         random_state=options.seed,
         n_jobs=options.jobs,
     )
+    tl.set_module_cut(adata, options.module_method, options.module_threshold)
     pp.apply_preparation(adata, n_jobs=options.jobs)
     adata.uns["omica_run"] = {"input": name, "preparation": get.description(adata)["Preparation"]}
     try:

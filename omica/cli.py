@@ -103,6 +103,18 @@ def build_parser() -> argparse.ArgumentParser:
             help="gene sets to test; may be repeated",
         )
         add(
+            "--module-method",
+            choices=["z", "fdr", "imodulon"],
+            default="z",
+            help="how the genes of a module are cut from its signature (default: by a robust z-score)",
+        )
+        add(
+            "--module-threshold",
+            type=float,
+            metavar="X",
+            help="the z-score, false discovery rate or K² at which to cut (default: as the data asks)",
+        )
+        add(
             "--gene-symbols",
             metavar="COLUMN",
             help="the annotation column with the gene names to show and match",

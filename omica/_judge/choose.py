@@ -72,7 +72,9 @@ def choose_side(data: Standardized) -> tuple[Side, str]:
 
     if any(map(shows_programs, _BEYOND_SIZE)):
         return "var", "each program stands out in some of the genes"
-    if looks_gaussian(_distances(sources, "logcosh", workers)[0], len(sources)).mean() > 2 / 3 and len(z) > len(sources):
+    if looks_gaussian(_distances(sources, "logcosh", workers)[0], len(sources)).mean() > 2 / 3 and len(
+        z
+    ) > len(sources):
         return "var", "the sources are too close to Gaussian to be told apart, and the genes are more"
     return "obs", "the programs spread over the genes too evenly to be told apart by them"
 
@@ -103,9 +105,11 @@ def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
         return min(2, most), "no principal component stands above the noise, so a small fit is enough"
     if variances[n_signal - 1] >= _GAP * variances[n_signal]:
         if sample.cells and side == "var":
-            return min(n_signal + 2, most), "the variance drops sharply just before that many principal components"
+            return min(
+                n_signal + 2, most
+            ), "the variance drops sharply just before that many principal components"
         return n_signal, "the variance drops sharply after that many principal components"
-    faint = min(n_signal + min(n_signal, 10), max(sample.n_obs // _OBSERVATIONS_EACH, 10))
+    faint = min(n_signal + min(n_signal, 5), max(sample.n_obs // _OBSERVATIONS_EACH, 10))
     wanted = max(_ROOM * (strength > _PLAIN).sum(), faint)
     k = next((k for k in LADDER if k >= wanted), LADDER[-1])
     if k > most:

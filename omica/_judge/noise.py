@@ -107,10 +107,9 @@ class NoiseTest:
         ) ** 2
 
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
-        if self.data.cells:
-            # Their natural scale has evened the genes out, as far as rare genes allow.
-            return np.ones(len(squares))
-        return (squares + _PRIOR_VALUES * np.median(squares) / max(freedom, 1)) + self._rounding
+        # Most genes of single cells are rare, so their median says little.
+        typical = squares.mean() if self.data.cells else np.median(squares)
+        return squares + _PRIOR_VALUES * typical / max(freedom, 1) + self._rounding
 
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         data, weighted = self.data, design * weights[:, None]
@@ -164,16 +163,19 @@ class NoiseTest:
         with_curves = effect @ curves
         smooth = with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0]
         beyond_noise = evidence - left.sum() / (n - 1)
-        return evidence / bar, bool(
-            smooth > beyond_noise / 2 and evidence - smooth < bar + _CURVE_ERROR * smooth
-        )
+        if evidence - smooth > bar + _CURVE_ERROR * smooth:
+            return evidence / bar, False
+        if smooth > beyond_noise / 2:
+            return evidence / bar, True
+        return min((evidence - smooth) / bar, 1), False
 
     def strength(self, sources: np.ndarray) -> Strength:
         """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
         n, k = sources.shape
         design, weights = np.c_[np.ones(n), sources], np.ones(n)
         ratio, only_level = np.zeros(k + 1), np.zeros(k + 1, bool)
-        accepted: list[int] = []
+        # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
+        accepted = list(range(1, k + 1)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
         for _ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
                 weights = self._observation_weights(design[:, [0, *accepted]], weights)

@@ -15,6 +15,10 @@ from .._whiten.whitening import whiten
 from .evidence import Evidence
 from .replication import replication, stability
 
+#: A large component that reaches this in replication and in stability is kept, though single runs differ in
+#: how they split it from its neighbours. Their consensus still agrees between seeds.
+_PLAINLY_THERE = 0.7
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -71,12 +75,14 @@ def judge(
     again = np.full(len(parents), np.nan)
     if tested:
         again = replication(sample, evidence.rows, rotation, components, settings)
+    large = components.variances >= np.median(components.variances)
+    leeway = large & (np.minimum(again, stable) >= _PLAINLY_THERE)
     rules = {
         "outlier": (largest_share > 0.5) | _carried_by_one_gene(components, evidence.gene_variance),
         "noise": ~signal[parents],
         "technical": strength.only_level[parents],
         "gaussian": gaussian[parents],
-        "unstable": ~consensus.converged[parents] | (again < REPLICATES) | (stable < STABLE),
+        "unstable": ~consensus.converged[parents] | (again < REPLICATES) | ((stable < STABLE) & ~leeway),
         "untested": np.full(len(parents), not tested),
     }
     verdict = np.select(list(rules.values()), list(rules), "reliable")

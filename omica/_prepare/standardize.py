@@ -145,7 +145,11 @@ def standardize(
         raise ValueError(
             "All observations are alike, so there are no components to find. Check the matrix and the genes."
         )
-    natural = cell_scale(spread, varies, matrix.rows(sample_rows(n, SAMPLE_ROWS)), unscaled_spread) if cells else np.ones(p)
+    natural = (
+        cell_scale(spread, varies, matrix.rows(sample_rows(n, SAMPLE_ROWS)), unscaled_spread)
+        if cells
+        else np.ones(p)
+    )
     divisor = natural if scale == "auto" else np.where(varies & bool(scale), spread, 1.0)
     level = gene_level(moments.mean, spread, natural)
     return Standardized(matrix, moments, divisor, varies, workers, cells, natural, level)

@@ -124,6 +124,9 @@ class Record:
     all_genes: GeneTable | None = None
     projected: bool = False
     projection: Projection | None = None
+    #: How modules are cut unless a call says otherwise.
+    module_method: str = "z"
+    module_threshold: float | None = None
     labels: dict[str, str] | None = None
     correlations: pd.DataFrame | None = None
     enrichment: pd.DataFrame | None = None

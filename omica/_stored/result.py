@@ -206,7 +206,8 @@ class Result:
     def store(self, **entries: Any) -> None:
         detach(self.adata)
         self.record = replace(self.record, **entries)
-        self.adata.uns[self.keys.uns] = {**self.adata.uns[self.keys.uns], **_entry(self.record, self.keys)}
+        kept = {name: value for name, value in self.adata.uns[self.keys.uns].items() if name not in entries}
+        self.adata.uns[self.keys.uns] = kept | _entry(self.record, self.keys)
 
     def store_table(self, name: str, table: pd.DataFrame, columns: Iterable[str]) -> None:
         """Store a table that rests on the sources and on these columns of `obs`."""

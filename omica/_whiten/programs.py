@@ -49,7 +49,9 @@ def choose_tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:
     # A large tail that found no room stays with its signature's other tail, or its contrast would be lost.
     chosen, own = recipe.argmax(axis=0), left.diagonal()
     other = (chosen + k) % (2 * k)
-    stays = eligible[other] & (own[other] > np.maximum(_OWN_SHARE * whole[other], _LARGE_TAIL * whole[chosen]))
+    stays = eligible[other] & (
+        own[other] > np.maximum(_OWN_SHARE * whole[other], _LARGE_TAIL * whole[chosen])
+    )
     recipe[other[stays], np.flatnonzero(stays)] = -1
     return recipe
 

@@ -8,16 +8,22 @@ from .._names import summarize_verdicts
 from .._stored import DEFAULT_KEY, Result
 
 
+def _weighting(result: Result) -> str:
+    if result.params.scale == "auto":
+        weighted = result.record.preparation.cells
+        return "centred" + " and divided by √(their variance + the mean variance)" * weighted
+    return "centred and scaled" if result.params.scale else "centred"
+
+
 def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
     """What was run and chosen, as short sentences for a report or a methods section."""
     result = Result(adata, key)
     result.check_one_fit()
     record, params = result.record, result.params
-    reasons = {name: f"Chosen automatically: {reason}." for name, reason in record.choices.items()}
+    reasons = {name: f"Chosen automatically, because {reason}." for name, reason in record.choices.items()}
     side = "Sources, across observations" if params.independent == "obs" else "Signatures, across genes"
     lines = {
-        "Data": f"{record.n_obs:,} observations × {record.n_genes:,} fitted genes, "
-        f"{'centred and scaled' if params.scale else 'centred'}.",
+        "Data": f"{record.n_obs:,} observations × {record.n_genes:,} fitted genes, {_weighting(result)}.",
         "Preparation": record.preparation.description,
         "Components": f"{summarize_verdicts(result.table['verdict'])}. "
         f"They explain {result.table['variance_ratio'].sum():.1%} of the variance.",
@@ -28,6 +34,17 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
         f"{record.n_runs_converged} of {params.n_runs} runs converged"
         f"{', each on a bootstrap sample' * params.resample}.",
     }
+    if record.one_sided:
+        lines["Method"] += (
+            " The long tails of the signatures were then taken as programs that give the sources."
+        )
+    if record.halved == "observations":
+        lines["Replication"] = "Two halves of the observations were fitted on their own, and compared."
+    elif record.halved == "genes":
+        lines["Replication"] = (
+            "There are too few observations to halve, so two halves of the genes were compared. That shows "
+            "that a pattern is real in these samples, and not that other samples would have it."
+        )
     if record.projection is not None:
         lines["Projection"] = (
             f"These {adata.n_obs:,} observations were projected onto that fit, on "

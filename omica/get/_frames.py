@@ -70,11 +70,15 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     Returns
     -------
     `variance_ratio`; the source's `skewness`, excess `kurtosis` and `negentropy`, and the same for the
-    signature; `signal_to_noise` (1 is what shuffled data reaches); `converged`; `stability` (the mean
-    correlation between runs); `verdict`; and `label` if any is set.
+    signature; `signal_to_noise` (1 is the most that noise reaches); `converged`; `stability` (the mean
+    correlation between runs); `replication` (the correlation between two halves of the data);
+    `replicated_in` (`observations`, or `genes` where the observations are too few to halve); `verdict`; and
+    `label` if any is set.
     """
     result = Result(adata, key)
     table, labels = result.table.astype({"verdict": str}).rename_axis("component"), labels_of(result)
+    if result.record.halved is not None:
+        table.insert(list(table).index("verdict"), "replicated_in", result.record.halved)
     if (labels != "").any():
         table.insert(0, "label", labels)
     return table.iloc[select(result, components)].copy()

@@ -22,6 +22,12 @@ _THRESHOLDS = {"z": 4.0, "fdr": 0.05, "imodulon": 550.0}
 _BULK_START, _BULK_RISE = 3.0, 0.3
 
 
+def check_cut(method: str, threshold: float | None) -> None:
+    usual, limit = _THRESHOLDS[one_of("method", method, _THRESHOLDS)], 1 if method == "fdr" else np.inf
+    if threshold is not None and not (isinstance(threshold, numbers.Real) and 0 < threshold < limit):
+        raise ValueError(f"threshold={threshold!r} is out of range. A usual one for {method!r} is {usual}.")
+
+
 def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
     """The cut is made among all genes of the fit, so that it stays where it is when some are dropped."""
     cutoff = _THRESHOLDS[method] if threshold is None else threshold
@@ -43,7 +49,7 @@ def modules(
     adata: AnnData,
     components: Selection = None,
     *,
-    method: Literal["z", "fdr", "imodulon"] = "z",
+    method: Literal["z", "fdr", "imodulon"] | None = None,
     threshold: float | None = None,
     by: By = "specificity",
     direction: Literal["both", "up", "down"] = "both",
@@ -59,6 +65,7 @@ def modules(
         data it is 3, plus 30% of what the three strongest genes have beyond 3. `"fdr"` keeps a false
         discovery rate of at most `threshold` (0.05), from the same z-scores. `"imodulon"` takes the largest
         weights until D'Agostino's K² of the rest is at most `threshold` (550, which suits about 4,000 genes).
+        Without either argument, the cut is the one of `tl.set_module_cut`, which starts as `"z"`.
     by
         What the z-scores are of: see `top_genes`.
 
@@ -67,14 +74,14 @@ def modules(
     The columns of `top_genes`, and `direction` (`up` or `down`).
     """
     result = Result(adata, key)
-    default = _THRESHOLDS[one_of("method", method, _THRESHOLDS)]
-    cutoff = default if threshold is None else threshold
-    if not (isinstance(cutoff, numbers.Real) and 0 < cutoff < (1 if method == "fdr" else np.inf)):
-        raise ValueError(f"threshold={threshold!r} is out of range. A usual one here is {default}.")
-    genes = GeneScores(result, "weight" if method == "imodulon" else by, gene_symbols)
+    if method is None and threshold is None:
+        threshold = result.record.module_threshold
+    cut = method or result.record.module_method
+    check_cut(cut, threshold)
+    genes = GeneScores(result, "weight" if cut == "imodulon" else by, gene_symbols)
     frame = genes.frame(
         {
-            at: ranked(genes.scores(at), direction, _standing_out(genes, at, method, threshold))
+            at: ranked(genes.scores(at), direction, _standing_out(genes, at, cut, threshold))
             for at in select(result, components)
         }
     )

@@ -23,6 +23,7 @@ OUTPUTS = (
     "sources.csv",
     "signatures.csv",
     "top_genes.csv",
+    "modules.csv",
     "covariates.csv",
     "pathways.csv",
     "supplement.xlsx",
@@ -59,6 +60,7 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
         "sources": get.sources(adata, key=key).rename_axis("observation").reset_index(),
         "signatures": signatures,
         "top_genes": get.top_genes(adata, n_genes=50, gene_symbols=symbols, key=key),
+        "modules": get.modules(adata, gene_symbols=symbols, key=key),
         "covariates": get.correlations(adata, key=key) if get.has(adata, "correlations", key=key) else empty,
         "pathways": get.enrichment(adata, key=key) if get.has(adata, "enrichment", key=key) else empty,
     }

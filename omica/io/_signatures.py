@@ -51,7 +51,7 @@ def write_signatures(
     components: Selection = None,
     *,
     n_genes: int | None = 100,
-    method: Literal["z", "fdr", "imodulon"] = "z",
+    method: Literal["z", "fdr", "imodulon"] | None = None,
     threshold: float | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
@@ -62,7 +62,7 @@ def write_signatures(
       a formula gets a leading `'`.
     - `.xlsx`: summary, top genes, and any stored covariates and pathways.
     - `.gmt`: the up and the down genes of each module.
-    - `.rnk`: genes ranked by weight, for GSEA. Several components give `name_IC1.rnk`, `name_IC2.rnk`, ….
+    - `.rnk`: genes ranked by their z-score, for GSEA. Several components give `name_IC1.rnk`, `name_IC2.rnk`, ….
 
     Parameters
     ----------
@@ -103,7 +103,7 @@ def write_signatures(
             for name in names:
                 # GSEA takes each name once, so the strongest of a repeated one stays.
                 genes = get.top_genes(adata, name, None, **shown).drop_duplicates("gene")
-                weights = genes.set_index("gene")["weight"].sort_values(ascending=False, kind="stable")
+                weights = genes.set_index("gene")["z"].sort_values(ascending=False, kind="stable")
                 own = file if len(names) == 1 else file.with_stem(f"{file.stem}_{name}")
                 _write_lines(own, ([str(gene), repr(weight)] for gene, weight in weights.items()))
         else:

@@ -19,8 +19,8 @@ from ..get._select import Selection
 
 _MOST_ROWS = 1_048_575
 _SHEETS = {
-    "Summary": "One row per component. Stability is the mean correlation between runs.",
-    "Top genes": "Weight is a gene’s change per standard deviation of the source; z is a robust z-score.",
+    "Summary": "One row per component. Stability compares random starts, and replication two halves of the data.",
+    "Top genes": "Weight is a gene’s change per standard deviation of the source; z says how specific it is.",
     "Covariates": "Effect is r, or the AUROC of a level against the rest. Score is r, or 2·AUROC − 1.",
     "Pathways": "Gene sets over-represented in a component's up or down genes, at an FDR of at most 0.05.",
 }

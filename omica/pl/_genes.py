@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .. import get
 from .._checks import positive_integer
-from .._stored import DEFAULT_KEY
-from ..get._select import Selection
+from .._stored import DEFAULT_KEY, Result
+from ..get._select import Selection, select
+from ..get._top_genes import By, GeneScores
 from . import _style as style
 
 
@@ -20,21 +22,29 @@ def top_genes(
     components: Selection = None,
     n_genes: int = 10,
     *,
+    by: By = "specificity",
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
-    """Bars for the genes with the largest absolute weights. A panel per component."""
-    table = get.top_genes(adata, components, n_genes, gene_symbols=gene_symbols, key=key)
+    """Bars for the genes of `get.top_genes`, as long as their z-scores. A panel per component.
+
+    Parameters
+    ----------
+    by
+        What genes are ranked by. For `"weight"` and `"correlation"`, the bars show that.
+    """
+    shown = "z" if by == "specificity" else by
+    table = get.top_genes(adata, components, n_genes, by=by, gene_symbols=gene_symbols, key=key)
     names, axes = style.component_panels(
         adata, components, key, ax, 2.4, 0.8 + style.LINE * table["rank"].max()
     )
     for name, axis in zip(names, axes, strict=True):
-        genes = table[table["component"] == name].sort_values("weight", ascending=False)
-        colors = np.where(genes["weight"] > 0, style.RED, style.BLUE)
-        axis.barh(np.arange(len(genes)), genes["weight"], color=colors, linewidth=0)
+        genes = table[table["component"] == name].sort_values(shown, ascending=False)
+        colors = np.where(genes[shown] > 0, style.RED, style.BLUE)
+        axis.barh(np.arange(len(genes)), genes[shown], color=colors, linewidth=0)
         axis.axvline(0, color=style.DARK, linewidth=0.7)
-        axis.set(xlabel="weight", ylim=(len(genes) - 0.4, -0.6))
+        axis.set(xlabel="specificity (z-score)" if shown == "z" else shown, ylim=(len(genes) - 0.4, -0.6))
         axis.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axis.tick_params(axis="y", length=0)
         axis.spines["left"].set_visible(False)
@@ -52,7 +62,7 @@ def signatures(
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes:
-    """A heatmap of each component's top genes in all the signatures, each relative to its largest weight.
+    """A heatmap of each component's top genes in all the signatures, each relative to its largest z-score.
 
     Parameters
     ----------
@@ -61,8 +71,9 @@ def signatures(
     """
     names = style.titles(adata, components, key)
     count = min(max(60 // len(names), 1), 8) if n_genes is None else positive_integer("n_genes", n_genes)
-    weights = get.signatures(adata, names.index, estimated_only=True, gene_symbols=gene_symbols, key=key)
-    top = np.argsort(-weights.abs().to_numpy(), axis=0, kind="stable")[:count].T.ravel()
-    shown = (weights / weights.abs().max()).iloc[list(dict.fromkeys(top))]
+    genes = GeneScores(Result(adata, key), gene_symbols=gene_symbols)
+    z = pd.DataFrame(np.column_stack([genes.z(at) for at in select(genes.result, names.index)]), genes.names)
+    top = np.argsort(-z.abs().to_numpy(), axis=0, kind="stable")[:count].T.ravel()
+    shown = (z / z.abs().max()).iloc[list(dict.fromkeys(top))]
     shown = shown.set_axis([style.text(gene, 18) for gene in shown.index]).set_axis(names.tolist(), axis=1)
-    return style.heatmap(ax, shown, 1, "relative weight")
+    return style.heatmap(ax, shown, 1, "relative z-score")

@@ -9,6 +9,7 @@ from ._ica import ica
 from ._keep_reliable import keep_reliable
 from ._label import label_components
 from ._match import match_components
+from ._module_cut import set_module_cut
 from ._project import project
 from ._remove import remove_components
 from ._scan import scan_n_comps
@@ -26,4 +27,5 @@ __all__ = [
     "project",
     "remove_components",
     "scan_n_comps",
+    "set_module_cut",
 ]

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from anndata import AnnData
 
 from .._stored import check_anndata
+from ..get._modules import check_cut
 from ..get._select import gene_names
 from ..io._gene_sets import GeneSets, read_gene_sets
 from ..io._table import ORIGINAL_NAME
@@ -35,10 +36,11 @@ def check_annotations(
     sample_key: str | None = None,
     gene_sets: GeneSets | None = None,
     gene_symbols: str | None = None,
+    module_cut: tuple[str, float | None] = ("z", None),
 ) -> str | None:
     """Refuse, before a long fit, the covariates and gene sets that later steps would refuse.
 
-    The arguments are those of `tl.correlate` and `tl.enrich`.
+    The arguments are those of `tl.correlate`, `tl.enrich` and `tl.set_module_cut`.
 
     Returns
     -------
@@ -46,6 +48,7 @@ def check_annotations(
     best, or else one of symbols. `None` stands for `var_names`.
     """
     check_anndata(adata)
+    check_cut(*module_cut)
     sets = read_gene_sets(gene_sets) if gene_sets is not None else {}
     symbols = gene_symbols or _symbol_column(adata, sets)
     gene_names(adata, symbols)

@@ -70,7 +70,7 @@ def enrich(
     gene_sets: GeneSets,
     *,
     components: Selection = None,
-    method: Literal["z", "fdr", "imodulon"] = "z",
+    method: Literal["z", "fdr", "imodulon"] | None = None,
     threshold: float | None = None,
     min_size: int = 2,
     gene_symbols: str | None = None,

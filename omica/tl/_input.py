@@ -130,7 +130,9 @@ class Prepared:
         noted = pd.to_numeric(self.source.owner.var.get("std", pd.Series()), errors="coerce").to_numpy(float)
         unscaled = noted[self.mask] if len(noted) and (noted > 0).all() else None
         cells = self.preparation.cells
-        return standardize(matrix, workers, scale=scale, cells=cells, unscaled_spread=unscaled, gene_names=names)
+        return standardize(
+            matrix, workers, scale=scale, cells=cells, unscaled_spread=unscaled, gene_names=names
+        )
 
 
 def resolve_scale(scale: Any) -> bool | str:

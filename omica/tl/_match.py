@@ -42,10 +42,7 @@ def match_components(
     absolute correlation) and `n_genes`.
     """
     results = Result(adata, key), Result(other, other_key)
-    unscale = results[0].params.scale != results[1].params.scale or (
-        results[0].record.preparation.cells != results[1].record.preparation.cells
-        and results[0].params.scale == "auto"
-    )
+    unscale = any((result.genes.scale[result.genes.fitted] == 1).all() for result in results)
     tables = []
     for result, names in zip(
         results, paired_gene_names(results[0].gene_owner, results[1].gene_owner, gene_symbols), strict=True

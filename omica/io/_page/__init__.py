@@ -66,7 +66,7 @@ def _card(adata: AnnData, name: str, gene_symbols: str | None, key: str) -> dict
             adata, name, 3 * _GENES, direction=direction, gene_symbols=gene_symbols, key=key
         )
         card[direction] = genes.drop_duplicates("gene")[:_GENES].to_dict("records")
-    strongest = sorted(card["up"] + card["down"], key=lambda gene: -abs(gene["weight"]))
+    strongest = sorted(card["up"] + card["down"], key=lambda gene: -abs(gene["z"]))
     card["leading"] = strongest[:6]
     if get.has(adata, "correlations", key=key):
         card["covariates"] = _notable(get.correlations(adata, name, key=key)).to_dict("records")

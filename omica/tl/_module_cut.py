@@ -1,0 +1,27 @@
+"""`tl.set_module_cut`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from anndata import AnnData
+
+from .._stored import DEFAULT_KEY, Result
+from ..get._modules import check_cut
+
+
+def set_module_cut(
+    adata: AnnData,
+    method: Literal["z", "fdr", "imodulon"] = "z",
+    threshold: float | None = None,
+    *,
+    key: str = DEFAULT_KEY,
+) -> None:
+    """Store how modules are cut, for `get.modules`, `tl.enrich`, the exports and the report.
+
+    The arguments are those of `get.modules`. A stored enrichment was made with another cut, and is dropped.
+    """
+    check_cut(method, threshold)
+    result = Result(adata, key)
+    if (method, threshold) != (result.record.module_method, result.record.module_threshold):
+        result.store(module_method=method, module_threshold=threshold, enrichment=None)

@@ -1,0 +1,74 @@
+"""Data with nothing to find, and small experiments with one thing. Each takes a generator."""
+
+import anndata as ad
+import numpy as np
+from scipy import sparse
+
+
+def unequal_noise(n, p, spread):
+    return lambda rng: rng.normal(size=(n, p)) * rng.lognormal(0, spread, (n, 1))
+
+
+def negative_binomial(rng, rate, dispersion):
+    return rng.poisson(rate * rng.gamma(1 / dispersion, dispersion, rate.shape)).astype(np.float32)
+
+
+def bulk_counts(n, p, *, dispersion_spread=0.0, depth_spread=0.0):
+    def draw(rng):
+        rate = rng.lognormal(4, 1.8, p) * rng.lognormal(0, depth_spread, (n, 1))
+        return negative_binomial(rng, rate, 0.08 * rng.lognormal(0, dispersion_spread, (n, 1)))
+
+    return draw
+
+
+def depth_only_cells(rng, n=1000, p=1000):
+    rate = rng.lognormal(-1.5, 1.5, p) * rng.lognormal(0, 0.6, (n, 1))
+    return sparse.csr_matrix(rng.poisson(rate).astype(np.float32))
+
+
+def logged(counts):
+    return sparse.csr_matrix(counts.multiply(1e4 / counts.sum(axis=1))).log1p()
+
+
+def scaled(counts):
+    import scanpy as sc
+
+    return sc.pp.scale(ad.AnnData(logged(counts).toarray()), max_value=10, copy=True)
+
+
+#: Each gives a matrix or an AnnData, and the arguments of `tl.ica`.
+UNEQUAL_NULLS = {
+    "Gaussian noise of unequal level, 1,000 × 200": (unequal_noise(1000, 200, 0.3), {}),
+    "Gaussian noise of unequal level, 40 × 2,000": (unequal_noise(40, 2000, 0.4), {}),
+    "bulk counts of unequal dispersion, 6 samples": (bulk_counts(6, 5000, dispersion_spread=0.5), {}),
+    "bulk counts of unequal dispersion, 30 samples": (bulk_counts(30, 3000, dispersion_spread=0.5), {}),
+    "bulk counts of unequal depth, 8 samples": (bulk_counts(8, 5000, depth_spread=0.7), {}),
+    "bulk counts of unequal depth, 40 samples": (bulk_counts(40, 3000, depth_spread=0.7), {}),
+    "cells that differ only in depth, raw": (depth_only_cells, {}),
+    "the same, normalised and logged": (lambda rng: logged(depth_only_cells(rng)), {}),
+    "the same, only logged": (lambda rng: depth_only_cells(rng).log1p(), {}),
+    "the same, after `sc.pp.scale`": (lambda rng: scaled(depth_only_cells(rng)), {}),
+    "the same, with `scale=True`": (depth_only_cells, {"scale": True}),
+}
+PLAIN_NULLS = {
+    "Gaussian noise, 400 × 80": lambda rng: rng.normal(size=(400, 80)),
+    "genes of unequal variance, 60 × 5,000": lambda rng: (
+        rng.normal(size=(60, 5000)) * rng.lognormal(0, 1, 5000)
+    ),
+    "heavy tails, 200 × 30": lambda rng: rng.standard_t(2, size=(200, 30)),
+    "sparse logs, 600 × 300": lambda rng: sparse.csr_array(
+        np.log1p(rng.poisson(rng.lognormal(-3, 1.5, 300), (600, 300)))
+    ),
+}
+
+
+def experiment(rng, per_group, dispersion=0.08, p=12_000, changed=100):
+    """Counts of two groups, in which some genes change fourfold, and each sample's group."""
+    group, effect = np.arange(2 * per_group) >= per_group, np.zeros(p)
+    effect[:changed] = rng.choice([-1, 1], changed) * np.log(4)
+    rate = rng.lognormal(4, 1.8, p) * np.exp(np.outer(group, effect)) * rng.lognormal(0, 0.2, (len(group), 1))
+    return negative_binomial(rng, rate, dispersion), group
+
+
+def as_anndata(data):
+    return data if isinstance(data, ad.AnnData) else ad.AnnData(data)
