@@ -6,23 +6,29 @@ import multiprocessing
 import os
 import platform
 import re
+import runpy
+import sys
 import threading
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import anndata as ad
 import numpy as np
 import psutil
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
 from threadpoolctl import threadpool_info
 
 import omica
 
 DOCS = Path(__file__).parents[1] / "docs"
+#: A small run, which shows that a script works and leaves the docs alone.
+QUICK = "--quick" in sys.argv
 logging.getLogger("omica").setLevel("ERROR")
 warnings.simplefilter("ignore")
 
@@ -33,25 +39,89 @@ def simulated(n_obs, n_vars, n_sources, random_state=0):
     return adata
 
 
-@functools.cache
-def _real(name):
+def from_tests(name):
+    """A module of simulations that the tests use too. By path, since a benchmark may have the same name."""
+    return SimpleNamespace(**runpy.run_path(str(DOCS.parent / "tests" / f"{name}.py")))
+
+
+def data_file(name):
     if "OMICA_DATA" not in os.environ:
         raise SystemExit("Set OMICA_DATA to the folder with the real datasets; see benchmarks/README.md.")
-    adata = ad.read_h5ad(Path(os.environ["OMICA_DATA"]) / f"{name}.h5ad")
+    return Path(os.environ["OMICA_DATA"]) / name
+
+
+def raw(name):
+    """The values as published, without the cells that have no type."""
+    adata = ad.read_h5ad(data_file(f"{name}.h5ad"))
+    return adata[adata.obs["cell_type"].notna()].copy() if "cell_type" in adata.obs else adata
+
+
+@functools.cache
+def _real(name, subset):
+    adata = raw(name)
     if "cell_type" not in adata.obs:
         return adata
     import scanpy as sc
 
-    adata = adata[adata.obs["cell_type"].notna()].copy()
     sc.pp.filter_genes(adata, min_cells=3)
     sc.pp.normalize_total(adata, target_sum=1e4)
     sc.pp.log1p(adata)
-    sc.pp.highly_variable_genes(adata, n_top_genes=2000, subset=True)
+    sc.pp.highly_variable_genes(adata, n_top_genes=2000, subset=subset)
     return adata
 
 
-def real(name):
-    return _real(name).copy()
+def real(name, subset=True):
+    """Cells are normalised and logged. With `subset`, only their variable genes are kept."""
+    return _real(name, subset).copy()
+
+
+def ours(data, k=None, **options):
+    return omica.tl.ica(data if isinstance(data, ad.AnnData) else ad.AnnData(data), k, copy=True, **options)
+
+
+def is_reliable(fit):
+    return (omica.get.components(fit)["verdict"] == "reliable").to_numpy()
+
+
+def auroc(group, sources, either_sign=False):
+    """The AUROC of each column, from its ranks."""
+    group = np.asarray(group, bool)
+    inside, outside = group.sum(), (~group).sum()
+    area = (rankdata(sources, axis=0)[group].mean(axis=0) - (inside + 1) / 2) / outside
+    return np.maximum(area, 1 - area) if either_sign else area
+
+
+def closest(these, others):
+    """|r| of each column with the closest of the other columns."""
+    return np.abs(np.corrcoef(these.T, others.T)[: these.shape[1], these.shape[1] :]).max(axis=1)
+
+
+def top_sets(fit, n_genes, **options):
+    top = omica.get.top_genes(fit, n_genes=n_genes, **options)
+    return [set(top["gene"][top["component"] == name]) for name in omica.get.components(fit).index]
+
+
+def halves(adata, seed):
+    """The components of two random halves, fitted apart. `found` says that the other half has one too."""
+    first = np.random.default_rng(seed).permutation(adata.n_obs) % 2 == 0
+    fits = [ours(adata[rows].copy(), n_jobs=1) for rows in (first, ~first)]
+    tops = [top_sets(fit, 30) for fit in fits]
+    return [
+        omica.get.components(fit).assign(
+            found=[max(len(genes & other) for other in others) >= 6 for genes in own]
+        )
+        for fit, own, others in zip(fits, tops, tops[::-1], strict=True)
+    ]
+
+
+def each(function, cases):
+    """`function(*case)` for each case, in one process per core. Small fits gain little from threads."""
+    return Parallel(1 if QUICK else -1)(delayed(function)(*case) for case in cases)
+
+
+def share(hits):
+    hits = np.asarray(hits, bool)
+    return f"{hits.sum():,} of {len(hits):,} ({hits.mean():.1%})" if len(hits) else "none"
 
 
 def matched(truth, found):
@@ -140,6 +210,8 @@ def table(header, rows):
 def publish(page, name, text):
     """Print the text, and put it between the page's markers of that name."""
     print(text, end="\n\n", flush=True)
+    if QUICK:
+        return
     path, start, end = DOCS / page, f"<!-- {name} -->\n", f"<!-- /{name} -->"
     before, _, rest = path.read_text(encoding="utf-8").partition(start)
     path.write_text(f"{before}{start}{text}\n{rest[rest.index(end) :]}", encoding="utf-8")

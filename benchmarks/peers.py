@@ -1,12 +1,19 @@
 """The peers that run in another process."""
 
+import contextlib
+import io
 import os
 import shutil
 import subprocess
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from scipy import sparse
 
 _R = """
 a <- commandArgs(TRUE); n <- as.integer(a[2]); p <- as.integer(a[3])
@@ -51,3 +58,33 @@ def stabilized_ica(values, k, n_runs, n_jobs):
     with tempfile.TemporaryDirectory() as folder:
         np.save(data := Path(folder) / "x.npy", values)
         return _seconds(python, "-c", _STABILIZED, data, k, n_runs, n_jobs), np.load(data)
+
+
+def _quietly(function, *arguments, **options):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return function(*arguments, **options)
+
+
+def consensus_nmf(adata, k, n_restarts=20):
+    """Seconds, usages (cells × programs) and gene scores (genes × programs) of cNMF on raw counts."""
+    from cnmf import cNMF
+
+    counts = ad.AnnData(sparse.csr_matrix(adata.X, dtype=np.float64), adata.obs[[]], adata.var[[]])
+    # cNMF divides by each gene's spread.
+    counts = counts[:, counts.X.getnnz(axis=0) > 0].copy()
+    jobs = cpu_count()
+    with tempfile.TemporaryDirectory() as folder, Parallel(jobs) as parallel:
+        counts.write_h5ad(data := f"{folder}/counts.h5ad")
+        model = cNMF(folder, "run")
+        # Starting the workers and importing cNMF in them is not its work, so it is not timed.
+        parallel(delayed(repr)(model) for _ in range(jobs))
+        started = time.perf_counter()
+        _quietly(model.prepare, data, [k], n_iter=n_restarts, seed=1, num_highvar_genes=2000)
+        parallel(delayed(_quietly)(model.factorize, worker, jobs) for worker in range(jobs))
+        _quietly(model.combine)
+        _quietly(model.consensus, k, density_threshold=0.5, show_clustering=False, build_ref=False)
+        usages, scores, *_ = model.load_results(k, 0.5)
+        seconds = time.perf_counter() - started
+    scores.index = scores.index.astype(str)
+    return seconds, usages.to_numpy(), scores.reindex(adata.var_names).fillna(0)
