@@ -20,12 +20,14 @@ def masked(fitted):
 def test_z_scores_and_modules_leave_out_genes_without_an_estimate(masked):
     weights = omica.get.signatures(masked)["IC1"][:150].astype(float)
     z = (weights - weights.median()) / stats.median_abs_deviation(weights, scale="normal")
-    top = omica.get.top_genes(masked, "IC1", None).set_index("gene")
+    top = omica.get.top_genes(masked, "IC1", None, by="weight").set_index("gene")
     np.testing.assert_allclose(top["z"], z[weights.abs().sort_values(ascending=False).index])
     assert (omica.get.top_genes(masked, n_genes=None, direction="down")["weight"] < 0).all()
-    assert set(omica.get.modules(masked, "IC1")["gene"]) == set(z.index[z.abs() >= 3])
+    assert set(omica.get.modules(masked, "IC1", threshold=3, by="weight")["gene"]) == set(
+        z.index[z.abs() >= 3]
+    )
     significant = stats.false_discovery_control(2 * stats.norm.sf(z.abs())) <= 0.1
-    assert set(omica.get.modules(masked, "IC1", method="fdr", threshold=0.1)["gene"]) == set(
+    assert set(omica.get.modules(masked, "IC1", method="fdr", threshold=0.1, by="weight")["gene"]) == set(
         z.index[significant]
     )
     assert omica.get.modules(masked, threshold=100).empty

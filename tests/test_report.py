@@ -39,7 +39,7 @@ def test_the_report_in_a_browser(browser, fitted, tmp_path, width):
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 5
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     card = page.locator("#IC1").inner_text()
-    for text in (HOSTILE, "</h2> & co", "<b>cell_", "<i>set", "comes back from different random starts"):
+    for text in (HOSTILE, "</h2> & co", "<b>cell_", "<i>set", "comes back in both halves of the data"):
         assert text in card
     page.get_by_role("link", name="IC3").click()
     assert 0 <= round(page.locator("#IC3").bounding_box()["y"]) < 800

@@ -69,7 +69,7 @@ def test_deflation_ends_at_a_fixed_point_of_every_row(fun):
 def test_every_fit_converges_on_real_cells(real, name, k):
     adata = real(name)
     for seed in range(8):
-        omica.tl.ica(adata, k, n_runs=1, random_state=seed)
+        omica.tl.ica(adata, k, n_runs=1, independent="obs", random_state=seed)
         assert omica.get.components(adata)["converged"].all()
         assert textbook_change(adata.obsm["X_ica"]) < 1e-4
 

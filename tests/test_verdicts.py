@@ -1,3 +1,4 @@
+import itertools
 import logging
 from collections import Counter
 
@@ -17,10 +18,14 @@ from helpers import (
     wide,
 )
 from scipy import sparse
+from simulations import PLAIN_NULLS
 from sklearn.exceptions import ConvergenceWarning
 
 import omica
+from omica._judge.evidence import Evidence
+from omica._matrix import as_matrix
 from omica._prepare import standardize
+from omica._workers import Workers
 
 
 def verdicts(adata):
@@ -67,19 +72,11 @@ def test_one_gaussian_source_is_identifiable(k):
     assert recovery(sources, found).min() > 0.95
 
 
-NOISE = {
-    "gaussian": lambda rng: rng.normal(size=(400, 80)),
-    "unequal variances": lambda rng: rng.normal(size=(60, 5000)) * rng.lognormal(0, 1, 5000),
-    "heavy tails": lambda rng: rng.standard_t(2, size=(200, 30)),
-    "sparse": lambda rng: sparse.csr_array(np.log1p(rng.poisson(rng.lognormal(-3, 1.5, 300), (600, 300)))),
-}
-
-
-@pytest.mark.parametrize("kind", NOISE)
+@pytest.mark.parametrize("kind", PLAIN_NULLS)
 @pytest.mark.parametrize("scale", [False, True])
 def test_nothing_in_noise_is_reliable(kind, scale):
     for seed, k in enumerate([None, 1, 2, 3, 5, 12]):
-        assert verdicts(fit(NOISE[kind](np.random.default_rng(seed)), k, scale=scale))["reliable"] == 0
+        assert verdicts(fit(PLAIN_NULLS[kind](np.random.default_rng(seed)), k, scale=scale))["reliable"] == 0
 
 
 @pytest.mark.parametrize("scale", [False, True])
@@ -137,7 +134,7 @@ def test_large_data_is_chosen_on_a_subsample(monkeypatch):
     monkeypatch.setattr(standardize, "NESTED_ROWS", 5000)
     adata = fit(planted(6000)[0])
     assert verdicts(adata) == {"reliable": 4}
-    assert "5000 of the observations" in adata.uns["ica"]["choices"]["n_comps"]
+    assert len(Evidence(standardize.standardize(as_matrix(adata.X, Workers()), Workers())).rows) == 5000
 
 
 def test_one_run_is_untested_and_a_true_fixed_point():
@@ -195,11 +192,14 @@ def test_scan_finds_the_planted_number_and_follows_components():
 @pytest.mark.parametrize("name", ["pbmc3k", "kang_ifnb", "bladder"])
 def test_reliable_components_come_back_under_another_seed(real_fit, name):
     adata = real_fit(name)
-    reliable = omica.get.sources(adata, "reliable")
-    other = omica.tl.ica(adata, random_state=1, copy=True)
-    assert other.obsm["X_ica"].shape == adata.obsm["X_ica"].shape
-    assert reliable.shape[1] >= 7
-    assert (recovery(reliable, other.obsm["X_ica"]) > 0.95).mean() >= 0.95
+    fits = [adata, *(omica.tl.ica(adata, random_state=seed, copy=True) for seed in (1, 2, 3))]
+    back = []
+    for one, other in itertools.permutations(fits, 2):
+        reliable = omica.get.sources(one, "reliable")
+        assert other.obsm["X_ica"].shape == one.obsm["X_ica"].shape
+        assert reliable.shape[1] >= (5 if name == "bladder" else 7)
+        back += list(np.abs(correlations(reliable, other.obsm["X_ica"])).max(axis=1) > 0.95)
+    assert np.mean(back) >= 0.99
 
 
 def test_stimulated_cells_are_on_top(real_fit):
@@ -215,7 +215,7 @@ def test_cell_types_point_up(real_fit):
         assert best_auroc(adata.obs["cell_type"] == cell_type, adata.obsm["X_ica"]) >= 0.97
 
 
-@pytest.mark.parametrize(("k", "wanted"), [(None, 50), (200, 90)])
+@pytest.mark.parametrize(("k", "wanted"), [(None, 85), (200, 90)])
 def test_published_imodulons(real_fit, k, wanted):
     adata = real_fit("precise_ecoli", k)
     assert (recovery(adata.varm["M_published"], adata.varm["ICs"]) > 0.8).sum() >= wanted

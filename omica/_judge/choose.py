@@ -22,11 +22,17 @@ _FAR_ENOUGH = 8
 _BEYOND_SIZE = {"logcosh": 1.25, "skew": 2.5}
 #: The ratio of successive variances that shows where the signal ends.
 _GAP = 1.3
+_BARELY = 1.05
+#: In cells, the markers of a rare type can lie below many directions of noise.
+_FOR_CELLS = 20
 #: Real samples differ in countless faint ways. A direction at this signal to noise is more than that, and the
 #: fit gets this many components for each, since small programs spread over several directions.
 _PLAIN, _ROOM = 1.5, 1.6
 #: A faint direction can be made out only with about this many observations for each.
 _OBSERVATIONS_EACH = 30
+#: Where nothing shows the end of the signal, a fit leaves this many observations unspent, or two thirds of
+#: them. With fewer, a gradient such as age is split up among the samples.
+_SPARE_OBSERVATIONS = 90
 _FIRST_LOOK = 48
 
 
@@ -103,15 +109,20 @@ def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
     most = min(most, max(2 * sample.n_genes // 3, n_signal, 1))
     if n_signal == 0:
         return min(2, most), "no principal component stands above the noise, so a small fit is enough"
-    if variances[n_signal - 1] >= _GAP * variances[n_signal]:
-        if sample.cells and side == "var":
-            return min(
-                n_signal + 2, most
-            ), "the variance drops sharply just before that many principal components"
-        return n_signal, "the variance drops sharply after that many principal components"
-    faint = min(n_signal + min(n_signal, 5), max(sample.n_obs // _OBSERVATIONS_EACH, 10))
+    one_sided = sample.cells and side == "var"
+    # What barely passes for signal after a sharp drop is more likely to be chance.
+    for end in (n_signal, int(np.flatnonzero(np.r_[True, strength > _BARELY])[-1])):
+        if end and variances[end - 1] >= _GAP * variances[end]:
+            if one_sided:
+                return min(
+                    end + 2, most
+                ), "the variance drops sharply just before that many principal components"
+            return end, "the variance drops sharply after that many principal components"
+    faint = max(n_signal + min(n_signal, 5), _FOR_CELLS * one_sided)
+    faint = min(faint, max(sample.n_obs // _OBSERVATIONS_EACH, 10))
     wanted = max(_ROOM * (strength > _PLAIN).sum(), faint)
     k = next((k for k in LADDER if k >= wanted), LADDER[-1])
+    most = min(most, max(sample.n_obs // 3, sample.n_obs - _SPARE_OBSERVATIONS, 4))
     if k > most:
         return most, "that is the most that omica fits to data of this size"
     return k, "that leaves room for weak programs, beyond the principal components that stand out clearly"

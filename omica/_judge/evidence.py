@@ -10,6 +10,12 @@ from .._prepare.standardize import INTERNAL_SEED, Standardized, choosing_rows, s
 from .noise import NoiseTest
 
 
+def _first_of_each(projections: np.ndarray) -> np.ndarray:
+    """A mask without the repeats. Only equal rows of a matrix have equal random projections."""
+    rounded = (projections[:, 0] / (np.abs(projections).mean() + 1e-300)).round(11)
+    return np.isin(np.arange(len(rounded)), np.unique(rounded, return_index=True)[1])
+
+
 class Evidence:
     def __init__(self, data: Standardized, size: int | None = None) -> None:
         size = size or choosing_rows(data.matrix.shape[1])
@@ -17,14 +23,14 @@ class Evidence:
         self.rows, self.sample = sample_rows(data.n_obs, size), data.subsample(size)
         if not self.sample.n_genes:
             self.rows, self.sample = np.arange(data.n_obs), data.subsample(data.n_obs)
-        # A repeated observation is no second witness.
-        probe = np.random.default_rng(INTERNAL_SEED).standard_normal((len(data.varies), 1))
-        signs = self.sample.product(probe)[:, 0]
-        distinct = np.sort(
-            np.unique((signs / np.median(np.abs(signs) + 1e-300)).round(10), return_index=True)[1]
-        )
-        if 1 < len(distinct) < len(self.rows):
-            self.rows, self.sample = self.rows[distinct], self.sample.of_rows(distinct)
+        # A repeated observation is no second witness, and neither is a repeated gene.
+        rng = np.random.default_rng(INTERNAL_SEED)
+        distinct = _first_of_each(self.sample.product(rng.standard_normal((len(data.varies), 1))))
+        if 1 < distinct.sum() < len(self.rows):
+            self.rows, self.sample = self.rows[distinct], self.sample.of_rows(np.flatnonzero(distinct))
+        distinct = _first_of_each(self.sample.transposed_product(rng.standard_normal((len(self.rows), 1))))
+        if not data.cells and (distinct & self.sample.varies).sum() > 1:
+            self.sample = self.sample.of_genes(distinct)
 
     @functools.cached_property
     def noise(self) -> NoiseTest:

@@ -20,6 +20,7 @@ MARGIN = 4.0
 _PRIOR_VALUES = 50
 #: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
 _ROUNDS = 4
+_OBVIOUS = 2.0
 #: With fewer observations, each pulls on the fit, so their weights take several steps to settle.
 _FEW, _STEPS_FOR_FEW = 100, 8
 #: Knots of the smooth curves over the genes' levels, and the genes that each knot needs.
@@ -113,7 +114,7 @@ class NoiseTest:
 
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         data, weighted = self.data, design * weights[:, None]
-        products = np.ascontiguousarray(data.transposed_product(weighted, data.dtype)[self._varies].T)
+        products = np.ascontiguousarray(data.transposed_product(weighted, data.product_dtype)[self._varies].T)
         totals = weights.astype(self._squares.dtype) @ self._squares + weights.sum() * self._zero_squares
         return products, design.T @ weighted, totals[self._varies] * data.variance.max()
 
@@ -136,7 +137,7 @@ class NoiseTest:
         weighted_slopes[self._varies] = slopes * precision[self._varies, None]
         own = self._squares @ precision.astype(self._squares.dtype) + self._zero_squares @ precision
         fitted = design @ (slopes.T @ weighted_slopes[self._varies]) - 2 * data.product(
-            weighted_slopes, data.dtype
+            weighted_slopes, data.product_dtype
         )
         own = own * data.variance.max()
         leverage = weights * ((design @ inverse) * design).sum(axis=1)
@@ -176,7 +177,7 @@ class NoiseTest:
         ratio, only_level = np.zeros(k + 1), np.zeros(k + 1, bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
         accepted = list(range(1, k + 1)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
-        for _ in range(_ROUNDS):
+        for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
                 weights = self._observation_weights(design[:, [0, *accepted]], weights)
             # Each round starts afresh: under the last round's weights, noise may have passed.
@@ -190,4 +191,7 @@ class NoiseTest:
                         residual.take(at)
             if set(accepted) == set(earlier):
                 break
+            if round_ == 0 and ratio.max() > _OBVIOUS:
+                # Strong sources had spoilt the first weights, so only they are believed at this point.
+                accepted = [at for at in accepted if ratio[at] > _OBVIOUS or at in earlier]
         return Strength(ratio[1:], only_level[1:])

@@ -68,7 +68,7 @@ def judge(
     """`consensus` follows the rows of `rotation`. `largest_share` is that of one observation in each source."""
     parents, sample = components.parents, evidence.sample
     # One-sided sources may add up to a constant, so the noise test rates the sources that they came from.
-    strength = evidence.noise.strength(rotation.sources(sample.workers, evidence.rows))
+    strength = evidence.noise.strength(rotation.probes(evidence.rows))
     signal = strength.signal_to_noise > 1
     gaussian = _cannot_be_told_apart(rotation, signal & ~strength.only_level, evidence, settings)
     tested, stable = len(consensus.members) > 1, stability(rotation, components, consensus)

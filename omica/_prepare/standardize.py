@@ -18,6 +18,8 @@ INTERNAL_SEED = 20_000_613
 #: The rows for a rough look, and the most that choices and verdicts rest on.
 SAMPLE_ROWS = 3000
 NESTED_ROWS = 20_000
+#: Float32 products are trusted for variances down to this share of the matrix's largest square.
+FLOAT32_RANGE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class Standardized:
     @property
     def dtype(self) -> np.dtype:
         return float_dtype(self.matrix.dtype)
+
+    @functools.cached_property
+    def product_dtype(self) -> np.dtype:
+        """Float32 products are wrong where a mean dwarfs the spread."""
+        in_range = self.variance.max() > FLOAT32_RANGE * ((self.moments.mean * self.weights) ** 2).max()
+        return self.dtype if in_range else np.dtype(np.float64)
 
     @functools.cached_property
     def weights(self) -> np.ndarray:

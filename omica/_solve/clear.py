@@ -21,7 +21,7 @@ _ROWS_PER_DIMENSION = 10
 #: Directions that correlate this much are one contrast, and this much are that contrast intact.
 _SAME, _INTACT = 0.5, 0.95
 #: The ratio of variances by which one Gaussian source stands out of the others.
-_STANDS_OUT = 1.5
+_STANDS_OUT = 2.0
 
 
 def _two_state_directions(z: np.ndarray, settings: Settings, workers: Workers) -> np.ndarray:
@@ -67,9 +67,7 @@ def isolate_lone_gaussian(
     if len(rows) < 2 or len(consensus.members) < 2:
         return consensus
     sizes, axes = np.linalg.eigh((w[rows] * variances) @ w[rows].T)
-    if sizes[-1] < _STANDS_OUT * sizes[-2] or sizes[-2] > _STANDS_OUT * np.median(
-        np.r_[sizes[:-1], variances[-1]]
-    ):
+    if sizes[-1] < _STANDS_OUT * sizes[-2]:
         return consensus
     w[rows] = axes[:, ::-1].T @ w[rows]
     versions = consensus.members[:, rows] @ w[rows].T

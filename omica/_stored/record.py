@@ -13,7 +13,12 @@ from .._prepare.record import Preparation
 
 FORMAT_VERSION = 2
 #: The tables that later steps add to a result, and the call that makes each.
-TABLES = {"correlations": "tl.correlate", "enrichment": "tl.enrich"}
+TABLES = {
+    "correlations": "tl.correlate",
+    "enrichment": "tl.enrich",
+    "differential": "tl.differential",
+    "survival": "tl.survival",
+}
 #: What is stored in `var`, and its value for a gene that has none.
 GENE_COLUMNS = {
     "fitted": False,
@@ -130,8 +135,16 @@ class Record:
     labels: dict[str, str] | None = None
     correlations: pd.DataFrame | None = None
     enrichment: pd.DataFrame | None = None
+    differential: pd.DataFrame | None = None
+    survival: pd.DataFrame | None = None
+    #: For each table, the arguments that made it.
+    arguments: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: For each table that rests on the observations, a digest of what it was computed from.
     inputs: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def centred_signatures(self) -> bool:
+        return self.params.independent == "var" and not self.one_sided
 
 
 _NESTED = {"params": Params, "preparation": Preparation, "all_genes": GeneTable, "projection": Projection}

@@ -209,10 +209,14 @@ class Result:
         kept = {name: value for name, value in self.adata.uns[self.keys.uns].items() if name not in entries}
         self.adata.uns[self.keys.uns] = kept | _entry(self.record, self.keys)
 
-    def store_table(self, name: str, table: pd.DataFrame, columns: Iterable[str]) -> None:
+    def store_table(self, name: str, table: pd.DataFrame, columns: Iterable[str], **arguments: Any) -> None:
         """Store a table that rests on the sources and on these columns of `obs`."""
         inputs = self.record.inputs | {name: digests(self.sources, obs_table(self.adata), columns)}
-        self.store(**{name: table.reset_index(drop=True)}, inputs=inputs)
+        self.store(
+            **{name: table.reset_index(drop=True)},
+            inputs=inputs,
+            arguments=self.record.arguments | {name: arguments},
+        )
 
     def store_reliable(self, sources: np.ndarray) -> str:
         detach(self.adata)

@@ -47,8 +47,18 @@ class Rotation:
         """`sources = standardised X @ unmixing`"""
         return self.whitening.matrix @ self.score_weights
 
-    def sources(self, workers: Workers, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        scores = self.whitening.scores[rows]
+    def probes(self, rows: np.ndarray) -> np.ndarray:
+        """Sources in which each principal component counts by its size. Across genes, they are the sources.
+
+        A strong source with a trace of noise in it would leave a part of itself for that noise to explain.
+        """
+        return (
+            self.whitening.scores[rows]
+            @ (self.w * np.sqrt(self.whitening.variances / self.variances[:, None])).T
+        )
+
+    def sources(self, workers: Workers) -> np.ndarray:
+        scores = self.whitening.scores
         weights, out = self.score_weights.astype(scores.dtype), np.empty(scores.shape, scores.dtype)
         workers.map(lambda part: np.matmul(scores[part], weights, out=out[part]), slices(len(scores), 8192))
         return out
@@ -102,7 +112,7 @@ def plain_components(rotation: Rotation, data: Standardized) -> Components:
     k, weights, signatures = len(rotation.w), rotation.score_weights, rotation.signatures
     overlap, offsets = weights.T @ weights, np.zeros(k)
     if rotation.whitening.side == "var":
-        with_level = data.gram_product(data.varies[:, None] / data.n_genes, data.dtype) / data.n_obs
+        with_level = data.gram_product(data.varies[:, None] / data.n_genes, data.product_dtype) / data.n_obs
         offsets = np.linalg.lstsq(overlap, rotation.unmixing.T @ with_level[:, 0])[0]
     sources = rotation.sources(data.workers)
     return Components(sources, signatures, rotation.unmixing, rotation.variances, overlap, offsets)
@@ -112,7 +122,7 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
     """Programs that only raise genes give the sources, and a regression on those gives the signatures."""
     recipe = choose_tails(rotation.signatures, data.varies)
     unmixing = program_unmixing(tails(rotation.signatures, data.varies) @ recipe, data.varies)
-    with_sources = data.gram_product(unmixing, data.dtype) / data.n_obs
+    with_sources = data.gram_product(unmixing, data.product_dtype) / data.n_obs
     spread = np.sqrt(np.maximum((unmixing * with_sources).sum(axis=0), 1e-300))
     unmixing, with_sources = unmixing / spread, with_sources / spread
     overlap = unmixing.T @ with_sources
@@ -121,7 +131,7 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
     variances = (signatures * with_sources).sum(axis=0)
     order = np.argsort(-variances, kind="stable")
     return Components(
-        sources=data.product(unmixing[:, order], data.dtype),
+        sources=data.product(unmixing[:, order], data.product_dtype).astype(data.dtype, copy=False),
         signatures=signatures[:, order],
         unmixing=unmixing[:, order],
         variances=variances[order].clip(min=0),

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels.simd import PANEL
 from .._log import progress
 from .._matrix.base import SMALL
-from .._prepare.standardize import INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
+from .._prepare.standardize import FLOAT32_RANGE, INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
 from .._workers import slices
 from .eigen import all_eigenpairs, top_eigenpairs
 
@@ -18,8 +18,6 @@ Side = Literal["obs", "var"]
 
 GENES_ALIKE = "The genes do not differ from each other. Pass independent='obs', or more genes."
 _TIGHT_TOL, _GRAM_TOL, _LOOSE_TOL = 1e-6, 1e-4, 1e-2
-#: Float32 products are trusted for eigenvalues down to this share of the matrix's largest square.
-_FLOAT32_RANGE = 1e-4
 _PILOT_SHARE = 16
 
 
@@ -145,7 +143,7 @@ def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Wh
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
         guess = None if small else _pilot_axes(data, k, side, dtype)
         variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
-        if variances[-1] > _FLOAT32_RANGE * max(variances[0], _mean_square(data)):
+        if variances[-1] > FLOAT32_RANGE * max(variances[0], _mean_square(data)):
             break
     return _finish(data, side, vectors[:, : _numerical_rank(data, variances)], dtype)
 

@@ -27,24 +27,17 @@ def top_genes(
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
-    """Bars for the genes of `get.top_genes`, as long as their z-scores. A panel per component.
-
-    Parameters
-    ----------
-    by
-        What genes are ranked by. For `"weight"` and `"correlation"`, the bars show that.
-    """
-    shown = "z" if by == "specificity" else by
+    """The weights of the genes that `get.top_genes` ranks first, as bars. A panel per component."""
     table = get.top_genes(adata, components, n_genes, by=by, gene_symbols=gene_symbols, key=key)
     names, axes = style.component_panels(
         adata, components, key, ax, 2.4, 0.8 + style.LINE * table["rank"].max()
     )
     for name, axis in zip(names, axes, strict=True):
-        genes = table[table["component"] == name].sort_values(shown, ascending=False)
-        colors = np.where(genes[shown] > 0, style.RED, style.BLUE)
-        axis.barh(np.arange(len(genes)), genes[shown], color=colors, linewidth=0)
+        genes = table[table["component"] == name].sort_values("z", ascending=False)
+        colors = np.where(genes["weight"] > 0, style.RED, style.BLUE)
+        axis.barh(np.arange(len(genes)), genes["weight"], color=colors, linewidth=0)
         axis.axvline(0, color=style.DARK, linewidth=0.7)
-        axis.set(xlabel="specificity (z-score)" if shown == "z" else shown, ylim=(len(genes) - 0.4, -0.6))
+        axis.set(xlabel="weight", ylim=(len(genes) - 0.4, -0.6))
         axis.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axis.tick_params(axis="y", length=0)
         axis.spines["left"].set_visible(False)

@@ -108,6 +108,7 @@ def project(
             n_shared, n_fitted - n_shared, None if transform is None else transform.from_base
         ),
         inputs={},
+        arguments={},
         **dict.fromkeys(TABLES),  # type: ignore[arg-type]
     )
     target = adata.copy() if copy else adata

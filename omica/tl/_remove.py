@@ -30,7 +30,9 @@ def _weights(result: Result, genes: GeneTable, matrix: Matrix) -> np.ndarray:
             )
         rest, fitted = regress_genes(matrix, result.sources), genes.fitted
         # Signatures across genes have mean zero. The other genes lose as much as the fitted ones did.
-        offsets = ((rest.slopes - weights)[fitted] / genes.scale[fitted, None]).mean(axis=0)
+        offsets = (rest.slopes[fitted] / genes.scale[fitted, None]).mean(
+            axis=0
+        ) * result.record.centred_signatures
         scale = result.params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted])
         weights[unseen & rest.estimated] = (rest.slopes - np.outer(scale, offsets))[unseen & rest.estimated]
     return weights
