@@ -4,12 +4,14 @@ from ._description import description
 from ._frames import (
     components,
     correlations,
+    differential,
     enrichment,
     has,
     scan,
     scan_components,
     signatures,
     sources,
+    survival,
     trace,
 )
 from ._modules import gene_sets, modules, network
@@ -19,6 +21,7 @@ __all__ = [
     "components",
     "correlations",
     "description",
+    "differential",
     "enrichment",
     "gene_sets",
     "has",
@@ -28,6 +31,7 @@ __all__ = [
     "scan_components",
     "signatures",
     "sources",
+    "survival",
     "top_genes",
     "trace",
 ]

@@ -112,7 +112,22 @@ def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     return _stored_rows(adata, "enrichment", components, key)
 
 
-def has(adata: AnnData, table: Literal["correlations", "enrichment"], *, key: str = DEFAULT_KEY) -> bool:
+def differential(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """The table that the last `tl.differential` stored."""
+    return _stored_rows(adata, "differential", components, key)
+
+
+def survival(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
+    """The table that the last `tl.survival` stored."""
+    return _stored_rows(adata, "survival", components, key)
+
+
+def has(
+    adata: AnnData,
+    table: Literal["correlations", "differential", "enrichment", "survival"],
+    *,
+    key: str = DEFAULT_KEY,
+) -> bool:
     """Whether that table is stored."""
     return Result(adata, key).has(one_of("table", table, TABLES))
 
