@@ -17,6 +17,24 @@ def _read(options: Namespace) -> tuple[AnnData, str]:
     return io.read(options.input, samples=options.samples, **reading), options.input.resolve().name
 
 
+def _correlate(adata: AnnData, options: Namespace, symbols: str | None) -> None:
+    # A censored time is no quantity, so the columns of --survival are hidden from the choice of covariates.
+    obs, hidden = adata.obs, options.survival or []
+    adata.obs = obs.drop(columns=hidden)
+    try:
+        tl.correlate(
+            adata,
+            options.covariates,
+            sample_key=options.sample_key,
+            categorical=[name for name in options.categorical if name not in hidden],
+            numeric=[name for name in options.numeric if name not in hidden],
+            gene_symbols=symbols,
+            n_jobs=options.jobs,
+        )
+    finally:
+        adata.obs = obs
+
+
 def run(options: Namespace) -> str:
     """Read, fit, relate, and write every output or none. Returns a summary for the terminal."""
     io.check_results_folder(
@@ -25,12 +43,16 @@ def run(options: Namespace) -> str:
     sets = io.read_gene_sets(options.gene_sets) if options.gene_sets else None
     given, name = _read(options)
     covariates = {name: getattr(options, name) for name in ("sample_key", "categorical", "numeric")}
+    design = {name: getattr(options, name) for name in ("adjust_for", "groupby", "reference")}
     symbols = tl.check_annotations(
         given,
         covariates=options.covariates,
         gene_sets=sets,
         gene_symbols=options.gene_symbols,
         module_cut=(options.module_method, options.module_threshold),
+        differential=options.differential,
+        survival=options.survival,
+        **design,
         **covariates,
     )
     if given.n_obs < 3 or given.n_vars < 2:
@@ -53,6 +75,8 @@ def run(options: Namespace) -> str:
         n_top_genes=options.n_top_genes,
         scale="auto" if options.scale is None else options.scale,
         independent=options.independent,
+        batch_key=options.batch_key,
+        use_rep=options.use_rep,
         n_runs=options.n_runs,
         random_state=options.seed,
         n_jobs=options.jobs,
@@ -61,9 +85,13 @@ def run(options: Namespace) -> str:
     pp.apply_preparation(adata, n_jobs=options.jobs)
     adata.uns["omica_run"] = {"input": name, "preparation": get.description(adata)["Preparation"]}
     try:
-        tl.correlate(adata, options.covariates, gene_symbols=symbols, n_jobs=options.jobs, **covariates)
+        _correlate(adata, options, symbols)
     except tl.NothingToRelate:
         notes["Covariates"] = "There were none to relate the components to. --samples adds a sample sheet."
+    if options.differential is not None:
+        tl.differential(adata, options.differential, **design, **covariates)
+    if options.survival is not None:
+        tl.survival(adata, *options.survival, adjust_for=options.adjust_for, **covariates)
     if sets:
         tl.enrich(adata, sets, gene_symbols=symbols)
     io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=symbols)
@@ -76,4 +104,8 @@ def _summary(adata: AnnData, symbols: str | None, folder: Path) -> str:
     for name, row in get.components(adata).iterrows():
         genes = " ".join(top.loc[top["component"] == name, "shown"])
         lines.append(f"{name:<6}{row['verdict']:<10}{row['variance_ratio']:>6.1%}  {genes}")
+    for test, table in [("differential", get.differential), ("survival", get.survival)]:
+        if get.has(adata, test):  # type: ignore[arg-type]
+            significant = table(adata).sort_values("pval").query("pval_adj <= 0.05")["component"].unique()
+            lines.append(f"At an FDR of 0.05 in {test}.csv: {' '.join(significant) or 'no component'}")
     return "\n".join([*lines, f"Open {folder / 'report.html'}"])

@@ -66,7 +66,8 @@ def build_parser() -> argparse.ArgumentParser:
             "--values",
             choices=["auto", "counts", "linear", "proportions", "betas", "log", "scaled"],
             default="auto",
-            help="counts are normalised and logged, linear values and proportions logged, and the rest left as they are",
+            help="counts are normalised and logged, linear values and proportions logged, "
+            "and the rest left as they are",
         )
         add(
             "--n-top-genes",
@@ -90,6 +91,8 @@ def build_parser() -> argparse.ArgumentParser:
             default="auto",
             help="across observations, or across genes",
         )
+        add("--batch-key", metavar="COLUMN", help="each observation's batch, to find programs that all share")
+        add("--use-rep", metavar="KEY", help="an embedding in obsm, such as Harmony's, to find programs in")
         add("--n-runs", type=_whole_number(1), default=10, metavar="N", help="random starts (default: 10)")
         add("--seed", type=_whole_number(0), default=0, metavar="N", help="seeds the starts (default: 0)")
         add("--jobs", type=_whole_number(1), metavar="N", help="threads (default: all cores)")
@@ -140,7 +143,35 @@ def build_parser() -> argparse.ArgumentParser:
             help="columns of whole numbers that are quantities",
         )
         add("--sample-key", metavar="COLUMN", help="each cell's sample or donor, to test at that level")
+        _add_study_options(command)
     return parser
+
+
+def _add_study_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("testing a study").add_argument
+    add("--differential", metavar="COLUMN", help="test which components change with this column")
+    add("--reference", metavar="LEVEL", help="the level that --differential compares the others with")
+    add("--groupby", metavar="COLUMN", help="test --differential in each of these groups, such as cell types")
+    add("--survival", nargs=2, metavar=("TIME", "EVENT"), help="the columns for a Cox regression")
+    add(
+        "--adjust-for",
+        nargs="+",
+        metavar="COLUMN",
+        help="what --differential and --survival hold constant",
+    )
+
+
+def _parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    options = parser.parse_args(arguments)
+    for name in ("reference", "groupby"):
+        if getattr(options, name) is not None and options.differential is None:
+            parser.error(f"--{name} belongs to a test. Add --differential COLUMN.")
+    if options.adjust_for and options.differential is None and options.survival is None:
+        parser.error("--adjust-for belongs to a test. Add --differential COLUMN or --survival TIME EVENT.")
+    if both := [name for name in options.survival or [] if name in (options.covariates or [])]:
+        parser.error(f"{both[0]!r} is tested by --survival. Leave it out of --covariates.")
+    return options
 
 
 def _execute(options: argparse.Namespace) -> None:
@@ -159,7 +190,7 @@ def _interrupt(*_: Any) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    options = _parse(arguments)
     # A scheduler stops a job with SIGTERM, which would otherwise skip the clean-up.
     in_charge = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, _interrupt) if in_charge else None

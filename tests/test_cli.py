@@ -126,6 +126,61 @@ def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, 
     assert contents(Path("out")) == before
 
 
+@pytest.fixture
+def cohort(tmp_path):
+    """A file of tumours, in which proliferation goes with the grade and shortens life."""
+    adata, rng = omica.datasets.bulk_cohorts()[0], np.random.default_rng(0)
+    adata.obs["months"] = rng.exponential(np.exp(-adata.obsm["true_sources"]["proliferation"]))
+    adata.obs["status"] = rng.choice(["dead", "alive"], adata.n_obs, p=[0.8, 0.2])
+    adata.obs["site"] = adata.obs["batch"]
+    with ad.settings.override(allow_write_nullable_strings=True):
+        adata.write_h5ad(tmp_path / "cohort.h5ad")
+    return tmp_path / "cohort.h5ad"
+
+
+def test_a_study_is_tested_and_exported(cohort, tmp_path):
+    design = "--differential grade --reference low --groupby batch --adjust-for age --survival months status"
+    assert run(cohort, "-o", tmp_path, "--n-comps", 5, "--batch-key", "batch", *design.split()) == 0
+    result = ad.read_h5ad(tmp_path / "result.h5ad")
+    program = omica.get.signatures(result).loc["MKI67"].idxmax()
+    changes, hazards = (
+        pd.read_csv(tmp_path / f"{name}.csv", index_col=0).loc[program]
+        for name in ("differential", "survival")
+    )
+    assert set(changes["group"]) == {"first", "second"} and set(changes["level"]) == {"high"}
+    assert changes["effect"].min() > 1 and hazards["ci_low"] > 1
+    assert {"months", "status"} <= set(result.obs) - set(omica.get.correlations(result)["covariate"])
+    assert {"Differential", "Survival"} <= set(pd.ExcelFile(tmp_path / "supplement.xlsx").sheet_names)
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Differences by grade" in report and "Cox regression of months" in report
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--differential stage", "'stage'"),
+        ("--differential grade --reference medium", "not a level"),
+        ("--differential grade --groupby grade", "Pass it once"),
+        ("--differential site --adjust-for batch", "confounded with 'batch'"),
+        ("--differential site --groupby batch", "No level of 'batch'"),
+        ("--survival months grade", "not clear which had the event"),
+        ("--survival status months", "Name the time before the event"),
+    ],
+)
+def test_a_bad_design_is_refused_before_the_fit(cohort, tmp_path, monkeypatch, capsys, options, message):
+    monkeypatch.delattr(omica.tl, "ica")
+    assert run(cohort, "-o", tmp_path / "out", *options.split()) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "options", ["--groupby type", "--reference a", "--adjust-for age", "--survival t e --covariates t"]
+)
+def test_options_that_do_not_go_together_are_wrong_usage(options):
+    with pytest.raises(SystemExit, match="2"):
+        run("nowhere.h5ad", "-o", "out", *options.split())
+
+
 def test_a_stopped_run_spoils_nothing(tmp_path):
     (tmp_path / "components.csv").write_text("earlier")
     command = [

@@ -127,6 +127,9 @@ def test_matching_uses_shared_genes_and_reciprocal_hits():
     best = omica.tl.match_components(first, second)
     assert best["other_component"].tolist() == [f"IC{at + 1}" for at in np.abs(r).argmax(axis=1)]
     assert best["reciprocal"].sum() == 3
+    assert (best.loc[best["reciprocal"], "pval_adj"] < 1e-10).all()
     assert set(best["n_genes"]) == {120}
+    shuffled = renamed(second, np.random.default_rng(0).permutation(second.var_names))
+    assert not omica.tl.match_components(first, shuffled)["reciprocal"].any()
     with pytest.raises(ValueError, match="share only 0 genes"):
         omica.tl.match_components(first, renamed(second, "x" + second.var_names))

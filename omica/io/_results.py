@@ -25,6 +25,8 @@ OUTPUTS = (
     "top_genes.csv",
     "modules.csv",
     "covariates.csv",
+    "differential.csv",
+    "survival.csv",
     "pathways.csv",
     "supplement.xlsx",
 )
@@ -62,6 +64,10 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
         "top_genes": get.top_genes(adata, n_genes=50, gene_symbols=symbols, key=key),
         "modules": get.modules(adata, gene_symbols=symbols, key=key),
         "covariates": get.correlations(adata, key=key) if get.has(adata, "correlations", key=key) else empty,
+        "differential": get.differential(adata, key=key)
+        if get.has(adata, "differential", key=key)
+        else empty,
+        "survival": get.survival(adata, key=key) if get.has(adata, "survival", key=key) else empty,
         "pathways": get.enrichment(adata, key=key) if get.has(adata, "enrichment", key=key) else empty,
     }
     for name, table in tables.items():

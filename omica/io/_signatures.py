@@ -60,9 +60,9 @@ def write_signatures(
 
     - `.csv`, `.tsv`: genes × components, with zeros for genes without an estimate. A name that would start
       a formula gets a leading `'`.
-    - `.xlsx`: summary, top genes, and any stored covariates and pathways.
+    - `.xlsx`: summary, top genes, and any stored tests and pathways.
     - `.gmt`: the up and the down genes of each module.
-    - `.rnk`: genes ranked by their z-score, for GSEA. Several components give `name_IC1.rnk`, `name_IC2.rnk`, ….
+    - `.rnk`: genes ranked by their z-score, for GSEA. Several components give `name_IC1.rnk` and so on.
 
     Parameters
     ----------

@@ -19,9 +19,11 @@ from ..get._select import Selection
 
 _MOST_ROWS = 1_048_575
 _SHEETS = {
-    "Summary": "One row per component. Stability compares random starts, and replication two halves of the data.",
+    "Summary": "One row per component. Stability compares random starts, and replication halves of the data.",
     "Top genes": "Weight is a gene’s change per standard deviation of the source; z says how specific it is.",
     "Covariates": "Effect is r, or the AUROC of a level against the rest. Score is r, or 2·AUROC − 1.",
+    "Differential": "Effect is a source's change against the reference level, or its slope; se is its error.",
+    "Survival": "The hazard ratio is per standard deviation of the source, with its 95% interval.",
     "Pathways": "Gene sets over-represented in a component's up or down genes, at an FDR of at most 0.05.",
 }
 
@@ -67,6 +69,10 @@ def write_workbook(
     sheets = {"Summary": summary[[*first, *summary.columns.drop(first)]], "Top genes": top}
     if get.has(adata, "correlations", key=key):
         sheets["Covariates"] = get.correlations(adata, components, key=key)
+    if get.has(adata, "differential", key=key):
+        sheets["Differential"] = get.differential(adata, components, key=key)
+    if get.has(adata, "survival", key=key):
+        sheets["Survival"] = get.survival(adata, components, key=key)
     if get.has(adata, "enrichment", key=key):
         sheets["Pathways"] = get.enrichment(adata, components, key=key).query("pval_adj <= 0.05")
     notes = {title: _SHEETS[title] for title in sheets} | get.description(adata, key=key)

@@ -8,21 +8,28 @@ Without `components=`, plots with a panel per component show the first 12.
 from ._associations import covariates, enrichment, matches
 from ._cells import embedding, scatter
 from ._diagnostics import convergence, overview, scan
+from ._differential import differential
 from ._distributions import by_group, densities, observations
 from ._genes import signatures, top_genes
+from ._meta import meta_components
+from ._survival import hazard_ratios, survival
 
 __all__ = [
     "by_group",
     "convergence",
     "covariates",
     "densities",
+    "differential",
     "embedding",
     "enrichment",
+    "hazard_ratios",
     "matches",
+    "meta_components",
     "observations",
     "overview",
     "scan",
     "scatter",
     "signatures",
+    "survival",
     "top_genes",
 ]

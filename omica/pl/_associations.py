@@ -148,7 +148,7 @@ def matches(
     other_key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes:
-    """The correlation of two fits' signatures. Reciprocal best hits lie along the diagonal, with a dot.
+    """The correlation of two fits' signatures. Matches beyond chance lie along the diagonal, with a dot.
 
     Parameters
     ----------

@@ -4,28 +4,34 @@ from ._check import check_annotations
 from ._correlate import correlate
 from ._covariates import NothingToRelate
 from ._dependence import dependence
+from ._differential import differential
 from ._enrich import enrich
 from ._ica import ica
 from ._keep_reliable import keep_reliable
 from ._label import label_components
 from ._match import match_components
+from ._meta import meta_components
 from ._module_cut import set_module_cut
 from ._project import project
 from ._remove import remove_components
 from ._scan import scan_n_comps
+from ._survival import survival
 
 __all__ = [
     "NothingToRelate",
     "check_annotations",
     "correlate",
     "dependence",
+    "differential",
     "enrich",
     "ica",
     "keep_reliable",
     "label_components",
     "match_components",
+    "meta_components",
     "project",
     "remove_components",
     "scan_n_comps",
     "set_module_cut",
+    "survival",
 ]

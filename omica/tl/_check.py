@@ -5,15 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from .._stored import check_anndata
+from .._stored import check_anndata, obs_table
 from ..get._modules import check_cut
 from ..get._select import gene_names
 from ..io._gene_sets import GeneSets, read_gene_sets
 from ..io._table import ORIGINAL_NAME
-from ._covariates import Unusable, as_list, forced_kinds, read_covariates
+from ._covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
+from ._differential import _plan, _read_columns, _reference_code
 from ._enrich import check_names_match
+from ._follow_up import read_follow_up
+from ._samples import members_of, read_grouping
+from ._study_design import NotEstimable
 
 _SYMBOL_COLUMN = re.compile(r"(gene|hgnc|mgi)?.?symbols?|(external.)?(gene|feature).?names?", re.IGNORECASE)
 
@@ -27,6 +33,36 @@ def _symbol_column(adata: AnnData, sets: dict[str, list[str]]) -> str | None:
     return next(iter(named), None)
 
 
+def _check_design(
+    obs: pd.DataFrame,
+    names: list[str],
+    forced: dict[str, str],
+    sample_key: str | None,
+    groupby: str | None,
+    reference: object,
+) -> None:
+    """`names` are the covariate and what to adjust for. One group that can be tested is enough."""
+    if names[0] in (*names[1:], sample_key, groupby):
+        raise ValueError(
+            f"{names[0]!r} is to be tested, so it cannot also be adjust_for, sample_key or groupby. "
+            "Pass it once."
+        )
+    tested, *held = _read_columns(obs, names, {name: forced[name] for name in names if name in forced})
+    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
+    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
+    study = _plan(tested, _reference_code(tested, reference), held, samples)
+    complete = np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
+    # Whether a design can be estimated does not depend on the sources, so noise stands in for them.
+    noise, reason = np.random.default_rng(0).normal(size=(len(obs), 1)), "It has no values. Fill them in."
+    for rows in [np.arange(len(obs))] if groups is None else members_of(groups):
+        try:
+            study.fit(noise, rows[complete[rows]])
+            return
+        except NotEstimable as error:
+            reason = str(error)
+    raise NotEstimable(reason if groups is None else f"No level of {groupby!r} can be tested. {reason}")
+
+
 def check_annotations(
     adata: AnnData,
     *,
@@ -37,10 +73,22 @@ def check_annotations(
     gene_sets: GeneSets | None = None,
     gene_symbols: str | None = None,
     module_cut: tuple[str, float | None] = ("z", None),
+    differential: str | None = None,
+    survival: tuple[str, str] | None = None,
+    adjust_for: str | Iterable[str] | None = None,
+    groupby: str | None = None,
+    reference: object = None,
 ) -> str | None:
-    """Refuse, before a long fit, the covariates and gene sets that later steps would refuse.
+    """Refuse, before a long fit, the covariates, designs and gene sets that later steps would refuse.
 
-    The arguments are those of `tl.correlate`, `tl.enrich` and `tl.set_module_cut`.
+    The arguments are those of `tl.correlate`, `tl.differential`, `tl.enrich` and `tl.set_module_cut`.
+
+    Parameters
+    ----------
+    differential
+        The covariate of `tl.differential`.
+    survival
+        The time and the event of `tl.survival`.
 
     Returns
     -------
@@ -54,9 +102,14 @@ def check_annotations(
     gene_names(adata, symbols)
     if sets:
         check_names_match(adata, sets, symbols)
-    named, forced = as_list(covariates), forced_kinds(categorical, numeric)
+    named, forced = expand_entries(adata, as_list(covariates)), forced_kinds(categorical, numeric)
     read = read_covariates(adata, [*named, *forced, *as_list(sample_key)], forced, None, symbols)
     for item in read[: len(named)]:
         if isinstance(item, Unusable):
             raise ValueError(f"{item}. Leave it out of the covariates.")
+    held = as_list(adjust_for)
+    if differential is not None:
+        _check_design(obs_table(adata), [differential, *held], forced, sample_key, groupby, reference)
+    if survival is not None:
+        read_follow_up(adata, *survival, held, sample_key, as_list(categorical), as_list(numeric))
     return symbols

@@ -11,6 +11,7 @@ from anndata import AnnData
 from ... import get
 from ..._log import progress
 from ..._names import VERDICTS
+from ..._stored import Result
 from ...get._select import Selection
 from .pictures import card_picture, overview_pictures
 
@@ -19,6 +20,8 @@ _GENES, _ROWS = 15, 5
 #: With thousands of cells nearly everything is significant, so a covariate must also be this strong.
 _NOTABLE_SCORE, _NOTABLE_VARIANCE = 0.3, 0.05
 _NAMED_SAMPLES = 300
+#: A test in each cell type gives hundreds of rows, which belong in the exported tables.
+_TEST_ROWS = 30
 
 
 def render(
@@ -54,9 +57,26 @@ def render(
         facts=notes | get.description(adata, key=key),
         pictures=overview_pictures(adata, list(table.index), key),
         cards=cards,
+        differential=_leading_tests(adata, "differential", list(table.index), key),
+        survival=_leading_tests(adata, "survival", list(table.index), key),
         verdicts=VERDICTS,
         tested={name: get.has(adata, name, key=key) for name in ("correlations", "enrichment")},
     )
+
+
+def _leading_tests(adata: AnnData, name: str, components: list[str], key: str) -> dict[str, Any] | None:
+    """The most significant rows of a stored table, and the arguments that made it."""
+    result = Result(adata, key)
+    if not result.has(name):
+        return None
+    table = getattr(get, name)(adata, components, key=key).dropna(subset="pval")
+    arguments = result.record.arguments[name]
+    return {
+        "rows": table.sort_values("pval", kind="stable")[:_TEST_ROWS].to_dict("records"),
+        "n_tests": len(table),
+        "n_significant": int((table["pval_adj"] <= _FDR).sum()),
+        "arguments": arguments | {"adjust_for": list(arguments.get("adjust_for", []))},
+    }
 
 
 def _card(adata: AnnData, name: str, gene_symbols: str | None, key: str) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""The programs that studies share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from .. import get
+from .._stored import DEFAULT_KEY, Result
+from ..tl import _meta
+from . import _style as style
+
+
+@style.styled
+def meta_components(
+    studies: Mapping[str, AnnData],
+    *,
+    min_studies: int = 3,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """A row for each program that `tl.meta_components` finds, and a column for each study.
+
+    A cell names the study's component, with a minus if it points the other way, and is darker the better it
+    agrees with the others. A row is named by the top genes of its most typical member.
+    """
+    table = _meta.meta_components(studies, min_studies=min_studies, gene_symbols=gene_symbols, key=key)
+    if table.empty:
+        ax = style.one_panel(ax, 4, 1)
+        ax.text(
+            0.5, 0.5, f"No program is shared by {min_studies} studies", ha="center", transform=ax.transAxes
+        )
+        ax.set_axis_off()
+        return ax
+    labels = []
+    for name, members in table.groupby("meta_component", observed=True):
+        typical = members.sort_values(["sign", "correlation"]).iloc[-1]
+        adata = studies[typical["study"]]
+        symbols = gene_symbols if gene_symbols in Result(adata, key).gene_owner.var else None
+        genes = get.top_genes(adata, typical["component"], 3, gene_symbols=symbols, key=key)["gene"]
+        labels.append(style.text(f"{name}: {', '.join(genes)}", 56))
+    names = [style.text(name, 20) for name in studies]
+    rows, columns = table["meta_component"].cat.codes, [list(studies).index(name) for name in table["study"]]
+    r = np.full((len(labels), len(names)), np.nan)
+    r[rows, columns] = table["correlation"]
+    width, height = 0.55 * len(names) + 0.07 * max(map(len, labels)) + 1.2, max(0.24 * len(labels), 1.7)
+    ax = style.one_panel(ax, width, height + 0.4 + 0.07 * max(map(len, names)))
+    image = ax.imshow(r, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for y, x, component, sign in zip(rows, columns, table["component"], table["sign"], strict=True):
+        color = "white" if r[y, x] > 0.6 else style.DARK
+        ax.text(x, y, "−" * (sign < 0) + component, ha="center", va="center", color=color, fontsize=7.5)
+    style.label_positions(ax, "x", names)
+    style.label_positions(ax, "y", labels)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    style.color_bar(ax, image, "mean r with the others")
+    return ax

@@ -1,0 +1,105 @@
+"""`tl.survival`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import scipy
+from anndata import AnnData
+
+from .._log import logger, warn
+from .._names import listed
+from .._stats.association import adjusted
+from .._stats.cox import log_hazard
+from .._stats.shape import standard_scores
+from .._stored import DEFAULT_KEY, Result
+from ..get._select import with_components
+from ._covariates import as_list
+from ._follow_up import read_follow_up
+
+#: A cohort has hardly this many patients for each distinct outcome, even with times in whole years.
+_ROWS_PER_OUTCOME = 20
+
+
+def survival(
+    adata: AnnData,
+    time: str,
+    event: str,
+    *,
+    adjust_for: str | Iterable[str] | None = None,
+    sample_key: str | None = None,
+    categorical: str | Iterable[str] | None = None,
+    numeric: str | Iterable[str] | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """Relate each source to survival, by a Cox regression of its own.
+
+    The model is `hazard(t) = baseline(t) · exp(b · source + covariates)`, with Efron's rule for tied times.
+    Observations with a missing time, event or covariate are left out.
+
+    Parameters
+    ----------
+    time
+        The column of `obs` with the time to the event, or to the last contact.
+    event
+        The column that says which it was: 1 and 0, `True` and `False`, or words such as `dead` and `alive`.
+    adjust_for
+        Columns of `obs` to hold constant, such as age and stage.
+    sample_key
+        For cells: the column that names each one's patient. The patients' mean sources are then tested.
+    categorical, numeric
+        Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
+
+    Returns
+    -------
+    A row per component, which is also stored (`get.survival`): `component`, `hazard_ratio` (per standard
+    deviation among those tested; below 1, a high source protects), its 95% interval `ci_low` to `ci_high`,
+    `n`, `n_events`, `pval` (Wald's test) and `pval_adj` (Benjamini-Hochberg).
+    """
+    result, adjusters = Result(adata, key), as_list(adjust_for)
+    groups, quantities = as_list(categorical), as_list(numeric)
+    follow_up = read_follow_up(adata, time, event, adjusters, sample_key, groups, quantities)
+    sources = standard_scores(follow_up.means(result.sources))
+    n, n_events = len(sources), int(follow_up.event.sum())
+    logger.info("%d of %d subjects with complete values had the event %r", n_events, n, event)
+    n_outcomes = len(np.unique(np.c_[follow_up.time, follow_up.event], axis=0))
+    if sample_key is None and n > _ROWS_PER_OUTCOME * n_outcomes:
+        warn(
+            f"{n:,} observations have only {n_outcomes} different outcomes. If they are cells of a few "
+            "patients, the p-values are far too small: pass the patients' column as sample_key."
+        )
+    effect, error = np.transpose(
+        [log_hazard(follow_up.time, follow_up.event, np.c_[one, follow_up.adjusters]) for one in sources.T]
+    )
+    if (failed := np.isnan(effect)).any():
+        warn(
+            f"There is no finite hazard ratio for {listed(result.table.index[failed])}, so it is left empty. "
+            "The source orders the events perfectly, is constant, or follows from adjust_for."
+        )
+    margin, pval = scipy.special.ndtri(0.975) * error, 2 * scipy.special.ndtr(-np.abs(effect / error))
+    frame = pd.DataFrame(
+        {
+            "component": result.table.index,
+            "hazard_ratio": np.exp(effect),
+            "ci_low": np.exp(effect - margin),
+            "ci_high": np.exp(effect + margin),
+            "n": n,
+            "n_events": n_events,
+            "pval": pval,
+            "pval_adj": adjusted(pval),
+        }
+    )
+    result.store_table(
+        "survival",
+        frame,
+        [time, event, *adjusters, *as_list(sample_key)],
+        time=time,
+        event=event,
+        adjust_for=adjusters or None,
+        sample_key=sample_key,
+        categorical=groups or None,
+        numeric=quantities or None,
+    )
+    return with_components(result, frame)
