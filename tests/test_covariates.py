@@ -3,14 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import snapshot
-from scipy import stats
+from scipy import sparse, stats
 
 import omica
 
 
 @pytest.mark.parametrize("ties", [False, True])
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
-@pytest.mark.parametrize("n", [14, 600])
+@pytest.mark.parametrize("n", [14, 60, 600])
 def test_every_statistic_equals_scipy(fitted, ties, method, n):
     adata, rng = fitted[:n].copy(), np.random.default_rng(n)
     adata.obsm["X_ica"] = adata.obsm["X_ica"].round(0 if ties else 7)
@@ -32,6 +32,8 @@ def test_every_statistic_equals_scipy(fitted, ties, method, n):
         if row.effect_type == "auroc":
             inside = x.astype(str) == row.level
             u, pval = stats.mannwhitneyu(y[inside], y[~inside])
+            if len(x) <= 30:
+                pval = stats.ttest_ind(y[inside], y[~inside]).pvalue
             effect = u / inside.sum() / (~inside).sum()
             score, explained = 2 * effect - 1, y.groupby(x).transform("mean").var() / y.var()
         else:
@@ -47,7 +49,8 @@ def test_numbered_batches_constants_and_ids_do_not_mislead(fitted):
     fitted.obs = pd.DataFrame(
         {
             "codes": middle,
-            "Plate no.": middle * 100.0,
+            "gaps": np.r_[np.nan, middle[1:]],
+            "days_on_study": middle * 100,
             "age": middle * 10 + 25,
             "constant": 1.5,
             "empty": np.nan,
@@ -59,8 +62,8 @@ def test_numbered_batches_constants_and_ids_do_not_mislead(fitted):
     )
     table = omica.tl.correlate(fitted)
     kinds = dict(zip(table["covariate"], table["effect_type"], strict=True))
-    assert kinds == {"codes": "auroc", "Plate no.": "auroc", "age": "pearson"}
-    assert set(table.query("effect == 1")["level"]) == {"2", "200"}
+    assert kinds == {"codes": "auroc", "gaps": "auroc", "days_on_study": "pearson", "age": "pearson"}
+    assert set(table.query("effect == 1")["level"]) == {"2"}
     assert set(omica.tl.correlate(fitted, "codes", numeric="codes")["effect_type"]) == {"pearson"}
     assert set(omica.tl.correlate(fitted, "age", categorical="age")["level"]) == {"35", "45", "55"}
 
@@ -84,12 +87,74 @@ def test_at_the_level_of_samples(fitted):
     means = source.groupby(donor).mean()
     assert "name" not in table.index.get_level_values(0)
     assert table.loc[("sick", "True"), ["n", "pval"]].tolist() == pytest.approx(
-        [8, stats.mannwhitneyu(means[[3, 5, 6, 7]], means[[0, 1, 2, 4]]).pvalue]
+        [8, stats.ttest_ind(means[[3, 5, 6, 7]], means[[0, 1, 2, 4]]).pvalue]
     )
     within = source.groupby(donor).corr(fitted.obs["immune"])
     assert table.loc[("immune", ""), ["effect", "pval"]].tolist() == pytest.approx(
-        [within.mean(), stats.wilcoxon(within).pvalue]
+        [within.mean(), stats.ttest_1samp(within * source.groupby(donor).std(ddof=0), 0).pvalue]
     )
+
+
+def test_a_mislabelled_cell_is_named_and_changes_nothing(fitted, caplog):
+    donor = np.arange(600) % 8
+    fitted.obs = pd.DataFrame({"donor": donor, "sick": donor < 4, "age": donor * 3.5}, fitted.obs_names)
+    clean = omica.tl.correlate(fitted, sample_key="donor")
+    fitted.obs.loc[fitted.obs_names[0], ["sick", "age"]] = False, 99
+    pd.testing.assert_frame_equal(omica.tl.correlate(fitted, sample_key="donor"), clean)
+    assert "'sick' differs from the rest of the sample in 1 " in caplog.text
+    fitted.obs.loc[fitted.obs_names[:200:8], "sick"] = False
+    with pytest.raises(ValueError, match="'sick' varies within only one sample of 'donor'"):
+        omica.tl.correlate(fitted, "sick", sample_key="donor")
+
+
+def test_pairs_get_a_t_test_that_other_components_do_not_touch(fitted):
+    donor, treated = np.arange(600) % 13, np.arange(600) >= 300
+    fitted.obs = pd.DataFrame({"donor": donor, "treated": treated}, fitted.obs_names)
+    fitted.obsm["X_ica"][:, 1] = fitted.obsm["X_ica"][:, 1] > 1
+    fitted.obsm["X_ica"][donor == 0, 2] = 0
+    table = omica.tl.correlate(fitted, sample_key="donor").query("level == 'True'")
+    means = omica.get.sources(fitted).astype(float).groupby([treated, donor]).mean()
+    np.testing.assert_allclose(table["pval"], stats.ttest_rel(means.loc[True], means.loc[False]).pvalue)
+
+
+def test_groups_of_very_few_follow_the_significant_rows(fitted):
+    source = omica.get.sources(fitted)["IC1"]
+    fitted.obs = pd.DataFrame(
+        {
+            "top five": source.rank() > 595,
+            "two": source.rank().isin([500, 501]),
+            "weak": source + np.random.default_rng(0).normal(0, 4, 600),
+        }
+    )
+    table = omica.tl.correlate(fitted, components="IC1")
+    assert list(table["covariate"].unique()) == ["weak", "top five", "two"]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, pd.DataFrame])
+def test_columns_of_obsm(fitted, form):
+    counts = np.c_[fitted.obs["immune"] > 1, np.arange(600) % 3, np.zeros(600)].astype(int)
+    is_frame = form is pd.DataFrame
+    labels = ["CD4", "MKI67", "none"] if is_frame else ["0", "1", "2"]
+    fitted.obsm["protein"] = form(counts, fitted.obs_names, labels) if is_frame else form(counts)
+    table = omica.tl.correlate(fitted, "protein", components="IC1").set_index("covariate")["effect"]
+    expected = stats.pearsonr(counts[:, :2], fitted.obsm["X_ica"][:, :1].astype(float), axis=0)[0]
+    assert table.to_dict() == pytest.approx({f"protein:{labels[at]}": expected[at] for at in (0, 1)})
+    one = omica.tl.correlate(fitted, f"protein:{labels[1]}", components="IC1")
+    assert one["effect"].item() == pytest.approx(expected[1])
+    with pytest.raises(KeyError, match="entry:column"):
+        omica.tl.correlate(fitted, "protein:7")
+
+
+def test_a_frames_column_by_its_own_name_and_a_gene_that_only_raw_has(fitted):
+    expected = omica.tl.correlate(fitted, "MKI67")["effect"]
+    fitted.raw = fitted
+    fitted.obsm["protein"] = pd.DataFrame({"Ki-67": fitted.to_df()["MKI67"]})
+    fewer = fitted[:, fitted.var_names != "MKI67"].copy()
+    for name in ("MKI67", "Ki-67"):
+        np.testing.assert_allclose(omica.tl.correlate(fewer, name)["effect"], expected)
+    fewer.obsm["again"] = fewer.obsm["protein"]
+    with pytest.raises(ValueError, match="again:Ki-67"):
+        omica.tl.correlate(fewer, "Ki-67")
 
 
 def test_labels_select_show_and_survive_saving(fitted, tmp_path):

@@ -9,8 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from .linear_model import two_sided
+
 #: SciPy's rule: the exact Mann-Whitney test if a group is this small. Its cost limits the total.
 _EXACT_GROUP, _EXACT_TOTAL = 8, 3000
+#: Up to this many values, groups get a t-test. Ranks have a floor, such as p = 0.03 for 4 against 4, which
+#: no correction for multiple tests survives. With more values the floor is low, and ranks resist outliers.
+_MOST_FOR_T_TEST = 30
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,12 @@ class Association(NamedTuple):
     pval: np.ndarray
     #: By the covariate as a whole.
     variance_explained: float
+    #: In the source's units: a level's mean minus that of the rest, or the change per SD of a number.
+    shift: np.ndarray
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    if len(a) < 3 or a.min() == a.max() or b.min() == b.max():
+    if len(a) < 2 or a.min() == a.max() or b.min() == b.max():
         return np.nan
     a, b = a - a.mean(), b - b.mean()
     return float(np.clip(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)), -1, 1))
@@ -90,11 +97,13 @@ class Source:
     def against(self, covariate: Covariate, method: str) -> Association:
         if covariate.levels is not None:
             return self._against_groups(covariate, len(covariate.levels))
-        r = pearson = _correlation(self.values[covariate.present], covariate.known)
+        values = self.values[covariate.present]
+        r = pearson = _correlation(values, covariate.known)
         if method == "spearman":
             r = _correlation(self.ranks(covariate.present)[0], covariate.ranks)
         pval = scipy.special.betainc(max(len(covariate.known) - 2, 1) / 2, 0.5, (1 - r) * (1 + r))
-        return Association(np.array([r]), np.array([pval]), pearson**2)
+        shift = r if np.isnan(r) else r * values.std()
+        return Association(np.array([r]), np.array([pval]), pearson**2, np.array([shift]))
 
     def _against_groups(self, covariate: Covariate, n_levels: int) -> Association:
         codes, values = covariate.known, self.values[covariate.present]
@@ -105,15 +114,28 @@ class Source:
             spread = np.sqrt(pairs / 12 * (n + 1 - ties / max(n * (n - 1), 1)))
             pval = 2 * scipy.special.ndtr(-(np.abs(u - pairs / 2) - 0.5) / spread)
             values = values - values.sum() / max(n, 1)
-            explained = (np.bincount(codes, values, n_levels) ** 2 / np.maximum(sizes, 1)).sum() / (
-                values @ values
-            )
+            sums, total = np.bincount(codes, values, n_levels), values @ values
+            explained = (sums**2 / np.maximum(sizes, 1)).sum() / total
+            shift = np.where(pairs > 0, sums * n / pairs, np.nan)
+            within = np.maximum(total - shift * sums, 0)
+            t = shift * np.sqrt(pairs / max(n, 1) * (n - 2) / within)
             auroc = u / pairs
         smaller = np.minimum(sizes, n - sizes).astype(int)
-        if ties == 0 and n <= _EXACT_TOTAL:
+        if n <= _MOST_FOR_T_TEST:
+            pval = two_sided(t, n - 2)
+        elif ties == 0 and n <= _EXACT_TOTAL:
             for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):
                 pval[at] = 2 * _exact_tail(smaller[at], n - smaller[at])[int(min(u[at], pairs[at] - u[at]))]
-        return Association(auroc, np.minimum(pval, 1), float(explained))
+        return Association(auroc, np.minimum(pval, 1), float(explained), shift)
+
+
+def mean_differs_from_zero(values: np.ndarray) -> np.ndarray:
+    """The p-values of a t-test along the first axis, each from its own values that are not NaN."""
+    n = (~np.isnan(values)).sum(axis=0)
+    with np.errstate(all="ignore"):
+        mean = np.nansum(values, axis=0) / n
+        variance = np.nansum((values - mean) ** 2, axis=0) / (n - 1)
+        return two_sided(mean / np.sqrt(variance / n), n - 1)
 
 
 def adjusted(pvals: np.ndarray) -> np.ndarray:

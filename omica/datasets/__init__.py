@@ -3,6 +3,7 @@
 from ._bulk import bulk_cohorts
 from ._counts import sparse_counts
 from ._pbmc import pbmc68k_reduced
+from ._study import treatment_study
 from ._three_processes import three_processes
 
-__all__ = ["bulk_cohorts", "pbmc68k_reduced", "sparse_counts", "three_processes"]
+__all__ = ["bulk_cohorts", "pbmc68k_reduced", "sparse_counts", "three_processes", "treatment_study"]

@@ -17,9 +17,16 @@ from .._stored import DEFAULT_KEY, Result, obs_table
 from .._workers import Workers, start_workers
 from ..get._select import Selection, select, with_components
 from ._covariate_tests import Samples, test_observations
-from ._covariates import NothingToRelate, Unusable, as_list, forced_kinds, grouping, read_covariates
+from ._covariates import NothingToRelate, Unusable, as_list, expand_entries, forced_kinds, read_covariates
 from ._input import Default, source_as_fitted
 from ._prepared_values import NotTheFittedValues, transform_to_fitted
+from ._samples import read_grouping
+
+#: The adjusted p-value up to which a row counts as significant, as in the plot and the report.
+_FDR = 0.05
+#: A group this small reaches an extreme AUROC easily. It is "very few" only in a study over five times its
+#: size, since in 3 against 3 it is half of all there is.
+_VERY_FEW, _SMALL_SHARE = 5, 0.2
 
 
 def correlate(
@@ -36,42 +43,48 @@ def correlate(
     n_jobs: int | None = None,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
-    """Relate each source to columns of `obs`, or to genes.
+    """Relate each source to columns of `obs` or `obsm`, or to genes.
 
     A numeric covariate gets a correlation. Any other gets a row per level, with the AUROC of that level
-    against the rest and a two-sided Mann-Whitney test. A level with a single member gets no row. Missing
-    values are left out per covariate.
+    against the rest and a two-sided test: Mann-Whitney's, or up to 30 observations or samples Student's
+    t-test. A level with a single member gets no row. Missing values are left out per covariate.
 
     Parameters
     ----------
     keys
-        Columns of `obs`, or genes. `None` takes all columns but the constant ones and IDs.
+        Columns of `obs`, genes, columns of `obsm`, or genes that only `raw` has, looked up in that order.
+        `"protein:CD4"` is a column of the frame `obsm["protein"]`, `"X_pca:0"` one of an array, and
+        `"protein"` stands for all its columns. `None` takes all columns of `obs` but constants and IDs.
     method
         The correlation for numeric covariates.
     sample_key
         A column of `obs` that says which sample or donor each cell is from. A covariate of the sample is
         then tested on the samples' mean sources. One that varies within samples gets its effect in each
-        sample, averaged, and a Wilcoxon signed-rank test over the samples.
+        sample, averaged, and a t-test over the samples of how far the source moves in each.
     categorical, numeric
-        Columns to treat so. By default whole numbers are groups if their name says so (`batch`, `donor`, …)
-        or if they are integer codes such as 1, 2, 3.
+        Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
     layer
-        Where the expression of genes is read. It is prepared as it was for the fit.
+        Where the expression of genes is read. It is prepared as it was for the fit. A gene that only `raw`
+        has is taken as it is stored there.
 
     Returns
     -------
-    A long frame, strongest first within each component, which is also stored (`get.correlations`):
+    A long frame, which is also stored (`get.correlations`). Within each component the significant rows
+    come first, strongest first but with groups of very few last, and the others follow by p-value:
     `component`, `covariate`, `level`, `effect`, `effect_type`, `score` (r, or 2·AUROC − 1),
     `variance_explained` (by the whole covariate), `n` (observations or samples tested), `n_level`, `pval`,
     and `pval_adj` (Benjamini-Hochberg over all rows).
     """
     result = Result(adata, key)
     chosen, method = select(result, components), one_of("method", method, ("pearson", "spearman"))
-    if sample_key is not None and sample_key not in adata.obs:
-        raise KeyError(f"sample_key={sample_key!r} is not a column of obs. It has {list(adata.obs.columns)}.")
+    samples = (
+        None if sample_key is None else Samples(read_grouping(obs_table(adata), "sample_key", sample_key))
+    )
     forced = forced_kinds(categorical, numeric)
     names = [name for name in adata.obs.columns if name != sample_key] if keys is None else as_list(keys)
-    source = None if all(name in adata.obs for name in names) else source_as_fitted(result, adata, layer)
+    named, names = set() if keys is None else set(names), expand_entries(adata, names)
+    no_genes = all(name in adata.obs or str(name).partition(":")[0] in adata.obsm for name in names)
+    source = None if no_genes else source_as_fitted(result, adata, layer)
 
     def prepare() -> Transform | None:
         try:
@@ -80,14 +93,14 @@ def correlate(
             return None
 
     read = read_covariates(adata, names, forced, source, gene_symbols, prepare)
-    samples = None if sample_key is None else Samples(grouping(sample_key, obs_table(adata)[sample_key]))
     if samples is not None:
         read = [samples.checked(item) if isinstance(item, Covariate) else item for item in read]
     covariates = [item for item in read if isinstance(item, Covariate)]
-    if reasons := "; ".join(str(item) for item in read if isinstance(item, Unusable)):
-        if keys is not None:
-            raise ValueError(f"{reasons}. Leave it out of keys, or list it in numeric= or categorical=.")
-        logger.info("left out: %s", reasons)
+    unusable = {name: str(item) for name, item in zip(names, read, strict=True) if isinstance(item, Unusable)}
+    if reasons := "; ".join(reason for name, reason in unusable.items() if name in named):
+        raise ValueError(f"{reasons}. Leave it out of keys, or list it in numeric= or categorical=.")
+    if unusable:
+        logger.info("left out: %s", "; ".join(unusable.values()))
     if not covariates or not len(chosen):
         raise NothingToRelate(
             "There is nothing to relate: no usable column of obs, or no component. Add or name some."
@@ -100,6 +113,17 @@ def correlate(
     frame["component"] = result.table.index[chosen[frame["component"]]]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     position = result.table.index.get_indexer(pd.Index(frame["component"]))
-    frame = frame.iloc[np.lexsort((-frame["score"], -frame["score"].abs().round(12), position))]
+    frame = frame.iloc[_ranking(frame, position)]
     result.store_table("correlations", frame, [*(item.name for item in covariates), *as_list(sample_key)])
     return with_components(result, frame)
+
+
+def _ranking(frame: pd.DataFrame, position: np.ndarray) -> np.ndarray:
+    significant, smaller = (
+        frame["pval_adj"] <= _FDR,
+        np.minimum(frame["n_level"], frame["n"] - frame["n_level"]),
+    )
+    very_few = (smaller > 0) & (smaller <= _VERY_FEW) & (smaller < _SMALL_SHARE * frame["n"])
+    # Rounded, so that the two levels of a pair tie, and the one in which the source is high comes first.
+    weakness = np.where(significant, -frame["score"].abs(), frame["pval"]).round(12)
+    return np.lexsort((-frame["score"], weakness, significant & very_few, ~significant, position))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from .._stats.association import Covariate, Source
+from .._log import logger
+from .._stats.association import Covariate, Source, mean_differs_from_zero
 from .._workers import Workers
 from ._covariates import Unusable, check_usable
+from ._samples import members_of, per_sample, varies_in
 
 
 def _rows(
@@ -42,7 +43,7 @@ def _rows(
 def _measure(
     sources: np.ndarray, covariates: list[Covariate], method: str, workers: Workers
 ) -> list[list[np.ndarray]]:
-    """For each covariate: effects, p-values and explained variance, with one row per source."""
+    """For each covariate: the fields of `Association`, with one row per source."""
 
     def of_source(values: np.ndarray) -> list:
         source = Source(values)
@@ -56,7 +57,7 @@ def test_observations(
     sources: np.ndarray, covariates: list[Covariate], method: str, workers: Workers
 ) -> list[pd.DataFrame]:
     frames = []
-    for covariate, (effect, pval, explained) in zip(
+    for covariate, (effect, pval, explained, _) in zip(
         covariates, _measure(sources, covariates, method, workers), strict=True
     ):
         n = np.full(effect.shape[1], len(covariate.known))
@@ -69,23 +70,32 @@ class Samples:
     """Tests in which a sample counts once, however many cells it has."""
 
     def __init__(self, samples: Covariate) -> None:
-        groups = pd.Series(samples.values).groupby(samples.values).indices
-        self.members = [rows for code, rows in groups.items() if code != -1]
+        self.name, self.members = samples.name, members_of(samples)
+        #: For each covariate that was checked: its value in each sample, or `None` if it varies within them.
+        self._reduced: dict[str, Covariate | None] = {}
         if len(self.members) < 3:
             raise ValueError(f"{samples.name!r} has {len(self.members)} samples. Tests need at least 3.")
 
-    def _per_sample(self, covariate: Covariate) -> Covariate | None:
-        """The covariate with one value per sample, if it does not vary within any."""
-        known = [rows[covariate.present[rows]] for rows in self.members]
-        if any(len(rows) and np.ptp(covariate.values[rows]) for rows in known):
-            return None
-        return covariate.take(
-            np.array([np.r_[rows[:1], every[:1]][0] for rows, every in zip(known, self.members, strict=True)])
-        )
+    def _check_pairs(self, covariate: Covariate) -> None:
+        pairs = varies_in(covariate, self.members).sum()
+        if pairs < 2:
+            raise Unusable(
+                f"{covariate.name!r} varies within only one sample of {self.name!r}, so it is neither the "
+                "samples' own nor paired (check its labels)"
+            )
+        if pairs < len(self.members):
+            logger.info(
+                "%r was tested within the %d of %d samples in which it varies",
+                *(covariate.name, pairs, len(self.members)),
+            )
 
     def checked(self, covariate: Covariate) -> Covariate | Unusable:
+        reduced = self._reduced[covariate.name] = per_sample(covariate, self.members)
         try:
-            check_usable(self._per_sample(covariate) or covariate, "sample")
+            if reduced is None:
+                self._check_pairs(covariate)
+            else:
+                check_usable(reduced, "sample")
         except Unusable as reason:
             return reason
         return covariate
@@ -93,21 +103,19 @@ class Samples:
     def test(
         self, sources: np.ndarray, covariates: list[Covariate], method: str, workers: Workers
     ) -> list[pd.DataFrame]:
-        reduced = [self._per_sample(covariate) for covariate in covariates]
+        reduced = [self._reduced[covariate.name] for covariate in covariates]
         means = np.array([sources[rows].mean(axis=0, dtype=np.float64) for rows in self.members])
         frames = test_observations(means, [covariate for covariate in reduced if covariate], method, workers)
         within = [covariate for covariate, constant in zip(covariates, reduced, strict=True) if not constant]
-        per_sample = [
+        measured = [
             _measure(sources[rows], [covariate.take(rows) for covariate in within], method, workers)
             for rows in self.members
         ]
-        for covariate, found in zip(within, zip(*per_sample, strict=True), strict=True):
+        for covariate, found in zip(within, zip(*measured, strict=True), strict=True):
             effects, explained = (np.ma.masked_invalid([sample[at] for sample in found]) for at in (0, 2))
-            scores = effects.filled(np.nan) - (0.5 if covariate.levels else 0)
-            n, pval = effects.count(axis=0).max(axis=0), np.full(scores.shape[1:], np.nan)
-            for level in np.flatnonzero(n > 1):
-                usable = scores[~np.isnan(scores[:, :, level]).all(axis=1), :, level]
-                pval[:, level] = scipy.stats.wilcoxon(usable).pvalue
+            n = effects.count(axis=0).max(axis=0)
+            # Not the AUROCs: with one observation of each level they are 0 or 1, whatever the effect's size.
+            pval = mean_differs_from_zero(np.array([sample[3] for sample in found]))
             mean_effect, mean_explained = (
                 values.mean(axis=0).filled(np.nan) for values in (effects, explained)
             )

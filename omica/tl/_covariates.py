@@ -1,28 +1,25 @@
-"""Reading columns of `obs`, and genes, as covariates."""
+"""Reading columns of `obs` and `obsm`, and genes, as covariates."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, Raw
 from pandas.api import types
 
 from .._log import logger
 from .._matrix import Transform, gene_columns, transformed
+from .._names import listed
 from .._stats.association import Covariate
 from .._stored import obs_table
 from ..get._select import gene_names
 from ._input import Source, source_of
+from ._obsm_columns import find_in_obsm, names_in
 
-#: A column of whole numbers with such a name numbers groups.
-_GROUP_NAME = re.compile(
-    r"(^|[^a-z])(batch|plate|lane|run|chip|flowcell|pool|library|site|cent(er|re)|cohort|study|donor|patient"
-    r"|subject|individual|mouse|sample|rep|replicate|group|cluster|leiden|louvain|id)"
-    r"[^a-z]*(id|no|nr|num|number)?[^a-z]*$"
-)
+#: Studies rarely number more batches or clusters than this, whereas counts and days often run further.
 _MOST_CODES = 50
 
 
@@ -34,15 +31,14 @@ class Unusable(ValueError):
     """A column that says nothing about the components."""
 
 
-def _numbers_groups(name: str, column: pd.Series, known: np.ndarray) -> bool:
-    if (known % 1 != 0).any():
+def _numbers_groups(column: pd.Series, known: np.ndarray) -> bool:
+    """Whether the values are codes such as 1, 2, 3."""
+    # pandas holds integers with gaps as floats.
+    if not (types.is_integer_dtype(column) or column.hasnans) or (known % 1 != 0).any():
         return False
-    if _GROUP_NAME.search(name.lower()):
-        return True
     distinct = np.unique(known)
     consecutive = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    few_or_all = len(distinct) <= _MOST_CODES or len(distinct) == len(known)
-    return bool(types.is_integer_dtype(column) and consecutive and few_or_all)
+    return bool(consecutive and (len(distinct) <= _MOST_CODES or len(distinct) == len(known)))
 
 
 def grouping(name: str, column: pd.Series) -> Covariate:
@@ -64,7 +60,7 @@ def check_usable(covariate: Covariate, unit: str = "observation") -> Covariate:
     return covariate
 
 
-def _from_column(name: str, column: pd.Series, forced: str | None) -> Covariate:
+def from_column(name: str, column: pd.Series, forced: str | None) -> Covariate:
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype.kind in "mMc" and forced != "categorical":
@@ -77,7 +73,7 @@ def _from_column(name: str, column: pd.Series, forced: str | None) -> Covariate:
     except (ValueError, TypeError):
         raise ValueError(f"{name!r} is listed in numeric=, but holds values that are not numbers.") from None
     covariate = Covariate(name, values, np.isfinite(values))
-    if forced is None and covariate.present.any() and _numbers_groups(name, column, covariate.known):
+    if forced is None and covariate.present.any() and _numbers_groups(column, covariate.known):
         groups = check_usable(grouping(name, column))
         logger.info("%r is taken as numbered groups; pass numeric=[%r] if it is a quantity", name, name)
         return groups
@@ -94,6 +90,50 @@ def forced_kinds(
     return dict.fromkeys(as_list(categorical), "categorical") | dict.fromkeys(as_list(numeric), "numeric")
 
 
+def expand_entries(adata: AnnData, keys: list[str]) -> list[str]:
+    """The keys, with each entry of `obsm` replaced by its columns."""
+    whole = {key for key in keys if key in adata.obsm and key not in adata.obs and key not in adata.var_names}
+    return as_list(name for key in keys for name in (names_in(adata, key) if key in whole else [key]))
+
+
+def _find_genes(owner: AnnData | Raw, keys: list[str], gene_symbols: str | None) -> dict[str, int]:
+    """The column of each key that is a gene."""
+    symbols = gene_names(owner, gene_symbols)
+    genes = {
+        key: np.flatnonzero(symbols == key if key in symbols else owner.var_names == key) for key in keys
+    }
+    if repeated := {key: list(owner.var_names[at]) for key, at in genes.items() if len(at) > 1}:
+        raise ValueError(f"Several genes have the same name: {repeated}. Pass one of their var_names.")
+    return {key: at[0] for key, at in genes.items() if len(at)}
+
+
+def _expression(values: Any, genes: dict[str, int], transform: Transform | None) -> dict[str, pd.Series]:
+    columns = transformed(gene_columns(values, np.array(list(genes.values()))), transform)
+    return {key: pd.Series(column) for key, column in zip(genes, columns.T, strict=True)}
+
+
+def _measurements(
+    adata: AnnData,
+    keys: list[str],
+    source: Source | None,
+    gene_symbols: str | None,
+    prepare: Callable[[], Transform | None],
+) -> dict[str, pd.Series]:
+    """The keys that are genes of the source, or else columns of `obsm`, or else genes of `raw`."""
+    found = {}
+    if genes := _find_genes(adata if source is None else source.owner, keys, gene_symbols):
+        found = _expression((source or source_of(adata, None)).values, genes, prepare())
+    for key in keys:
+        if key not in found and (column := find_in_obsm(adata, key)) is not None:
+            found[key] = column
+    if adata.raw is not None and (rest := [key for key in keys if key not in found]):
+        symbols = gene_symbols if gene_symbols in adata.raw.var else None
+        if genes := _find_genes(adata.raw, rest, symbols):
+            logger.info("%s was read from adata.raw, as it is stored there", listed(genes))
+            found |= _expression(adata.raw.X, genes, None)
+    return found
+
+
 def read_covariates(
     adata: AnnData,
     keys: list[str],
@@ -102,32 +142,21 @@ def read_covariates(
     gene_symbols: str | None,
     prepare: Callable[[], Transform | None] = lambda: None,
 ) -> list[Covariate | Unusable]:
-    """One entry per key. A column of `obs` goes before a gene of the same name."""
-    owner = adata if source is None else source.owner
-    symbols = gene_names(owner, gene_symbols)
-    genes = {
-        key: np.flatnonzero(symbols == key if key in symbols else owner.var_names == key)
-        for key in keys
-        if key not in adata.obs
-    }
-    if unknown := [
-        *(key for key, at in genes.items() if not len(at)),
-        *(set(forced) - set(adata.obs.columns)),
-    ]:
-        raise KeyError(f"Not a column of obs, nor a gene: {unknown}. obs has {list(adata.obs.columns)}.")
-    if repeated := {key: list(owner.var_names[at]) for key, at in genes.items() if len(at) > 1}:
-        raise ValueError(f"Several genes have the same name: {repeated}. Pass one of their var_names.")
-    obs, expression = obs_table(adata), {}
-    if genes:
-        values = (source or source_of(adata, None)).values
-        columns = transformed(gene_columns(values, np.concatenate(list(genes.values()))), prepare())
-        expression = dict(zip(genes, columns.T, strict=True))
+    """One entry per key, or per column of an entry of `obsm`. A column of `obs` goes before all else."""
+    obs, keys = obs_table(adata), [name for key in keys for name in expand_entries(adata, [key])]
+    measured = _measurements(adata, [key for key in keys if key not in obs], source, gene_symbols, prepare)
+    if unknown := [key for key in as_list([*keys, *forced]) if key not in obs and key not in measured]:
+        raise KeyError(
+            f"Not a column of obs or obsm, nor a gene: {unknown}. obs has {list(obs.columns)}. A column of "
+            f"obsm is written 'entry:column', and its entries are {list(adata.obsm)}."
+        )
 
     def read(key: str) -> Covariate | Unusable:
+        column = measured[key] if key in measured else pd.Series(obs[key])
+        # Counts of a protein or a gene may look like codes, but never are.
+        kind = "numeric" if key in measured and column.dtype.kind in "iuf" else None
         try:
-            if key in expression:
-                return check_usable(Covariate(key, expression[key], np.isfinite(expression[key])))
-            return check_usable(_from_column(str(key), pd.Series(obs[key]), forced.get(key)))
+            return check_usable(from_column(str(key), column, forced.get(key, kind)))
         except Unusable as reason:
             return reason
 
