@@ -64,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
         add = command.add_argument_group("preparing").add_argument
         add(
             "--values",
-            choices=["auto", "counts", "linear", "proportions", "betas", "log", "scaled"],
+            choices=["auto", "counts", "intensities", "linear", "proportions", "betas", "log", "scaled"],
             default="auto",
             help="counts are normalised and logged, linear values and proportions logged, "
             "and the rest left as they are",

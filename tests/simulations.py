@@ -72,3 +72,14 @@ def experiment(rng, per_group, dispersion=0.08, p=12_000, changed=100):
 
 def as_anndata(data):
     return data if isinstance(data, ad.AnnData) else ad.AnnData(data)
+
+
+def proteins(rng, gaps, n=60, p=2000, k=5, share=0.3):
+    """Logs with planted programs and gaps that are `"low"`, `"random"` or `"none"`; sources; signatures."""
+    sources = rng.normal(size=(n, k))
+    signatures = rng.normal(0, 0.6, (p, k)) * (rng.random((p, k)) < 0.08)
+    values = rng.normal(25, 2, p) + sources @ signatures.T + rng.normal(0, 0.4, (n, p))
+    detected = {"low": values + rng.normal(0, 0.7, (n, p)), "random": rng.random((n, p))}.get(gaps)
+    if detected is not None:
+        values[detected < np.quantile(detected, share)] = np.nan
+    return values, sources, signatures

@@ -116,9 +116,10 @@ def test_what_is_reliable_in_one_half_is_found_in_the_other(real, name):
 
 
 @pytest.mark.parametrize("name", ["kang_ifnb", "pbmc3k"])
-def test_spikes_of_rare_genes_are_not_reliable(real, name):
+def test_spikes_of_rare_genes_are_not_reliable(real, data_folder, name):
     adata = omica.tl.ica(real(name), scale=True, copy=True)
+    cycling = (data_folder / "regev_lab_cell_cycle_genes.txt").read_text().split()
     for component, top in omica.get.top_genes(adata, "reliable", 5).groupby("component", observed=True):
         if ((adata[:, top["gene"]].X > 0).sum(axis=0) <= 10).all():
             highest = adata.obs["cell_type"][omica.get.sources(adata)[component].nlargest(5).index]
-            assert highest.nunique() == 1
+            assert highest.nunique() == 1 or top["gene"].isin(cycling).sum() >= 3

@@ -59,7 +59,7 @@ def _turned_at_random(z: np.ndarray) -> np.ndarray:
 
 
 def choose_side(data: Standardized) -> tuple[Side, str]:
-    """Across genes, sources are free to correlate as cell types do. It needs programs with a few strong genes."""
+    """Across genes, sources may correlate as cell types do. That needs programs with some strong genes."""
     evidence = Evidence(data.in_natural_scale(), SAMPLE_ROWS)
     whitening = whiten(evidence.sample, _LEADING, "var", rough=True)
     if whitening.k == 0:
@@ -101,7 +101,8 @@ def _spectrum(evidence: Evidence, side: Side, ceiling: int) -> tuple[np.ndarray,
 def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
     sample = evidence.sample
     # Near the rank, components single out observations. Cells hold fewer programs than compendia do.
-    most = max(min(2 * (sample.n_obs - 1) // 3, 100 if sample.cells or side == "obs" else LADDER[-1]), 1)
+    most = 100 if sample.cells or side == "obs" else LADDER[-1]
+    most = max(min(2 * (sample.n_obs - sample.groups.shape[1]) // 3, most, evidence.max_rank), 1)
     variances, strength = _spectrum(evidence, side, most)
     n_signal = int(np.flatnonzero(np.r_[True, strength > 1])[-1])
     if variances[-1] == 0:

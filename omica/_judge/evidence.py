@@ -19,14 +19,14 @@ def _first_of_each(projections: np.ndarray) -> np.ndarray:
 class Evidence:
     def __init__(self, data: Standardized, size: int | None = None) -> None:
         size = size or choosing_rows(data.matrix.shape[1])
-        self.gene_variance = data.variance
+        self.gene_variance, self.max_rank = data.variance, data.matrix.max_rank
         self.rows, self.sample = sample_rows(data.n_obs, size), data.subsample(size)
         if not self.sample.n_genes:
             self.rows, self.sample = np.arange(data.n_obs), data.subsample(data.n_obs)
         # A repeated observation is no second witness, and neither is a repeated gene.
         rng = np.random.default_rng(INTERNAL_SEED)
         distinct = _first_of_each(self.sample.product(rng.standard_normal((len(data.varies), 1))))
-        if 1 < distinct.sum() < len(self.rows):
+        if 1 < distinct.sum() < len(self.rows) and data.centred_batches is None:
             self.rows, self.sample = self.rows[distinct], self.sample.of_rows(np.flatnonzero(distinct))
         distinct = _first_of_each(self.sample.transposed_product(rng.standard_normal((len(self.rows), 1))))
         if not data.cells and (distinct & self.sample.varies).sum() > 1:

@@ -40,7 +40,7 @@ class Strength:
 def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
     """The most that one direction has of n × p noise, whose genes have variances in these proportions."""
     v, weight = variances / variances.max(), p / len(variances)
-    # The edge is at the c where Σ (vc / (1 − vc))² = n. From above, Newton's steps close in without overshooting.
+    # The edge is at the c where Σ (vc / (1 − vc))² = n. Newton's steps close in on it from above.
     c = min(1 / (1 + np.sqrt(weight / n)), np.sqrt(n / (weight * (v @ v))))
     for _ in range(30):
         terms = v * c / (1 - v * c)
@@ -55,20 +55,24 @@ def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> flo
 
 def _smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
-    knots = np.linspace(0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT))
+    # Means on both sides of zero are no levels of expression.
+    knots = np.linspace(
+        0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT) * (np.mean(level < 0) < 0.25 and level.any())
+    )
     positions = (level - level.min()) / max(np.ptp(level), 1e-300), level.argsort().argsort() / len(level)
     tents = [np.interp(at, knots, knots == knot) for at in positions for knot in knots[1:]]
     return np.column_stack([np.ones(len(level)), *tents])
 
 
 class _Residual:
-    """What is left of the weighted data once the mean and some sources are regressed out."""
+    """What is left of the weighted data once the means and some sources are regressed out."""
 
-    def __init__(self, products: np.ndarray, gram: np.ndarray, totals: np.ndarray) -> None:
+    def __init__(self, products: np.ndarray, gram: np.ndarray, totals: np.ndarray, n_means: int) -> None:
         self._products, self._gram, self.squares = products, gram, totals
         self._taken = np.empty(products.shape), np.empty(gram.shape)
         self.count = 0
-        self.take(0)
+        for at in range(n_means):
+            self.take(at)
 
     def effect(self, at: int) -> tuple[np.ndarray, np.ndarray]:
         """Of what is new in a source, at unit length: its products with the genes, and with the sources."""
@@ -89,7 +93,7 @@ class NoiseTest:
     def __init__(self, data: Standardized, margin: float = MARGIN) -> None:
         self.data, self.margin = data.in_natural_scale(), margin
         self._varies, self._weights = data.varies, self.data.weights[data.varies]
-        self._curves = _smooth_curves(data.level[data.varies])
+        self._means = data.groups
         self._squares, self._zero_squares = self._squared_values()
 
     def _squared_values(self) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
@@ -145,9 +149,22 @@ class NoiseTest:
         noise = noise + np.median(noise) * max(_PRIOR_VALUES / data.n_genes / 5, 1e-3)
         return np.median(noise) / noise if np.median(noise) > 0 else weights
 
-    def _rate(self, residual: _Residual, at: int) -> tuple[float, bool]:
+    def _smooth_part(self, effect: np.ndarray, noise: np.ndarray, level: np.ndarray) -> float:
+        """How much of the evidence a smooth curve over the genes' levels explains."""
+        curves = _smooth_curves(level[self._varies]) * (self._weights / np.sqrt(noise))[:, None]
+        with_curves = effect / np.sqrt(noise) @ curves
+        return float(with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0])
+
+    def _levels_at_ends(self, source: np.ndarray) -> np.ndarray:
+        """The genes' means in the third of the observations where the source is lowest, and highest."""
+        ends = np.c_[source <= np.quantile(source, 1 / 3), source >= np.quantile(source, 2 / 3)]
+        return (
+            self.data.level + self.data.matrix.transposed_product(self.data.level, ends / ends.sum(axis=0)).T
+        )
+
+    def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
         """The strength of one more source, and whether it is only level."""
-        n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + 1
+        n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + self._means.shape[1]
         effect = residual.effect(at)[0]
         if n < 2 or not effect.any():
             return 0.0, False
@@ -160,9 +177,10 @@ class NoiseTest:
         bar = left.sum() * share / (1 - share)
         if evidence <= bar:
             return evidence / bar, False
-        curves, effect = self._curves * (self._weights / np.sqrt(noise))[:, None], effect / np.sqrt(noise)
-        with_curves = effect @ curves
-        smooth = with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0]
+        smooth = self._smooth_part(effect, noise, self.data.level)
+        if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
+            # A program raises the means of its own genes. Only depth follows the level at both of its ends.
+            smooth = min(self._smooth_part(effect, noise, level) for level in self._levels_at_ends(source))
         beyond_noise = evidence - left.sum() / (n - 1)
         if evidence - smooth > bar + _CURVE_ERROR * smooth:
             return evidence / bar, False
@@ -172,20 +190,22 @@ class NoiseTest:
 
     def strength(self, sources: np.ndarray) -> Strength:
         """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
-        n, k = sources.shape
-        design, weights = np.c_[np.ones(n), sources], np.ones(n)
-        ratio, only_level = np.zeros(k + 1), np.zeros(k + 1, bool)
+        (n, k), first = sources.shape, self._means.shape[1]
+        design, weights = np.c_[self._means, sources], np.ones(n)
+        ratio, only_level = np.zeros(first + k), np.zeros(first + k, bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
-        accepted = list(range(1, k + 1)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
+        accepted = list(range(first, first + k)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
         for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
-                weights = self._observation_weights(design[:, [0, *accepted]], weights)
+                weights = self._observation_weights(design[:, [*range(first), *accepted]], weights)
             # Each round starts afresh: under the last round's weights, noise may have passed.
-            residual, earlier, accepted = _Residual(*self._regress(design, weights)), accepted, []
+            residual, earlier, accepted = _Residual(*self._regress(design, weights), first), accepted, []
             # A strong source that comes late can hide an earlier one, so those get a second turn.
             for turn in range(2):
-                for at in np.setdiff1d(np.arange(1, max(accepted, default=0) if turn else k + 1), accepted):
-                    ratio[at], only_level[at] = self._rate(residual, at)
+                for at in np.setdiff1d(
+                    np.arange(first, max(accepted, default=0) if turn else first + k), accepted
+                ):
+                    ratio[at], only_level[at] = self._rate(residual, at, design[:, at])
                     if ratio[at] > 1:
                         accepted.append(at)
                         residual.take(at)
@@ -194,4 +214,4 @@ class NoiseTest:
             if round_ == 0 and ratio.max() > _OBVIOUS:
                 # Strong sources had spoilt the first weights, so only they are believed at this point.
                 accepted = [at for at in accepted if ratio[at] > _OBVIOUS or at in earlier]
-        return Strength(ratio[1:], only_level[1:])
+        return Strength(ratio[first:], only_level[first:])

@@ -59,16 +59,19 @@ def _patterns(rotation: Rotation, components: Components | None = None) -> np.nd
     return standard_scores(both if components.recipe is None else parts @ components.recipe)
 
 
+def _closest(patterns: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pattern's closest match, turned its way, and how close that is."""
+    r = _cosines(patterns, found)
+    best = np.abs(r).argmax(axis=1)
+    closeness = r[np.arange(len(r)), best]
+    return found[:, best] * np.sign(closeness), np.abs(closeness)
+
+
 def _agreement(patterns: np.ndarray, versions: list[np.ndarray]) -> np.ndarray:
     """How well the two halves' closest matches of each pattern agree with each other."""
-    matches, closeness = [], []
-    for found in versions:
-        r = _cosines(patterns, found)
-        best = np.abs(r).argmax(axis=1)
-        closeness.append(r[np.arange(len(r)), best])
-        matches.append(found[:, best] * np.sign(closeness[-1]))
+    (first, first_closeness), (second, second_closeness) = (_closest(patterns, found) for found in versions)
     # Two matches that agree say nothing about a component that neither of them resembles.
-    return np.minimum(_cosines(*matches).diagonal(), np.abs(np.prod(closeness, axis=0))).clip(0, 1)
+    return np.minimum(_cosines(first, second).diagonal(), first_closeness * second_closeness).clip(0, 1)
 
 
 def replication(
@@ -97,6 +100,7 @@ def stability(rotation: Rotation, components: Components, consensus: Consensus) 
     count = len(consensus.members)
     if components.recipe is None or count < 2:
         return consensus.stability[components.parents]
-    signs = np.sign((consensus.w * rotation.w).sum(axis=1, keepdims=True))
-    total = sum(_patterns(Rotation(rotation.whitening, signs * w), components) for w in consensus.members)
+    # Runs can give the same program to different components, so it is sought among all their tails.
+    patterns = _patterns(rotation, components)
+    total = sum(_closest(patterns, _patterns(Rotation(rotation.whitening, w)))[0] for w in consensus.members)
     return np.clip((np.mean(total**2, axis=0) - count) / (count * (count - 1)), 0, 1)

@@ -17,7 +17,7 @@ from .replication import replication, stability
 
 #: A large component that reaches this in replication and in stability is kept, though single runs differ in
 #: how they split it from its neighbours. Their consensus still agrees between seeds.
-_PLAINLY_THERE = 0.7
+_PLAINLY_THERE = 0.8
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def judge(
 ) -> Judged:
     """`consensus` follows the rows of `rotation`. `largest_share` is that of one observation in each source."""
     parents, sample = components.parents, evidence.sample
-    # One-sided sources may add up to a constant, so the noise test rates the sources that they came from.
+    # One-sided sources may add up to a constant, so the noise test rates those that they came from.
     strength = evidence.noise.strength(rotation.probes(evidence.rows))
     signal = strength.signal_to_noise > 1
     gaussian = _cannot_be_told_apart(rotation, signal & ~strength.only_level, evidence, settings)
@@ -75,7 +75,7 @@ def judge(
     again = np.full(len(parents), np.nan)
     if tested:
         again = replication(sample, evidence.rows, rotation, components, settings)
-    large = components.variances >= np.median(components.variances)
+    large = components.variances >= np.quantile(components.variances, 0.75)
     leeway = large & (np.minimum(again, stable) >= _PLAINLY_THERE)
     rules = {
         "outlier": (largest_share > 0.5) | _carried_by_one_gene(components, evidence.gene_variance),

@@ -52,6 +52,16 @@ class Matrix(ABC):
         """Whether `gram_product` needs no pass over the data."""
         return False
 
+    @property
+    def is_own_evidence(self) -> bool:
+        """Whether it is in memory, and `rows` gives the very values that its products are made of."""
+        return self.in_memory
+
+    @property
+    def max_rank(self) -> int:
+        """Once centred."""
+        return self.shape[0] - 1
+
     @abstractmethod
     def moments(self) -> Moments: ...
 

@@ -68,8 +68,8 @@ def subtract_product(
     return out
 
 
-def _transform_block(block: Any, factor: np.ndarray, bases: tuple[float | None, float | None]) -> Any:
-    return Transform(bases[0], factor[:, 0], bases[1])(block)
+def _transform_block(block: Any, factor: np.ndarray, steps: tuple[Any, Any, bool]) -> Any:
+    return Transform(steps[0], factor[:, 0], *steps[1:])(block)
 
 
 def transform_whole(values: Any, transform: Transform | None) -> Any:
@@ -80,5 +80,5 @@ def transform_whole(values: Any, transform: Transform | None) -> Any:
         return transformed(values[:] if is_on_disk(values) else values, transform)
     factor = _chunked_like(np.broadcast_to(transform.factor, values.shape[0])[:, None], values.chunks[0])
     meta = values._meta.astype(float_dtype(values.dtype))
-    bases = transform.from_base, transform.to_base
-    return values.map_blocks(_transform_block, factor, bases=bases, meta=meta, chunks=values.chunks)
+    steps = transform.from_base, transform.to_base, transform.zeros_missing
+    return values.map_blocks(_transform_block, factor, steps=steps, meta=meta, chunks=values.chunks)

@@ -1,4 +1,4 @@
-"""A change of units that keeps zeros zero, so that it can be applied to any block of a matrix."""
+"""A change of units that can be applied to any block of a matrix."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .base import float_dtype
-from .memory import take_genes
+from .memory import dense_array, take_genes
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Transform:
     factor: float | np.ndarray = 1.0
     #: The base of the logarithm to take. Negative values become 0.
     to_base: float | None = None
+    #: Zeros stand for values that were not detected. They become NaN, so the block becomes dense.
+    zeros_missing: bool = False
 
     def of_rows(self, rows: slice | np.ndarray) -> Transform:
         return replace(self, factor=self.factor[rows]) if isinstance(self.factor, np.ndarray) else self
@@ -40,6 +42,9 @@ class Transform:
 
     def __call__(self, block: Any) -> Any:
         block, factor = take_genes(block, None), self.factor
+        if self.zeros_missing:
+            block = dense_array(block)
+            block = np.where(block == 0, float_dtype(block.dtype).type(np.nan), block.astype(float_dtype(block.dtype)))
         with np.errstate(invalid="ignore", over="ignore"):
             if not sparse.issparse(block):
                 return self._apply(block, np.reshape(factor, (-1, 1)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,13 @@ def _observations_above(rows: Any, level: float) -> np.ndarray:
     return np.asarray((rows > level).sum(axis=0)).ravel()
 
 
-def _dispersion(unlogged: Any, workers: Workers) -> np.ndarray:
+def _dispersion(unlogged: Any, workers: Workers, batches: np.ndarray | None = None) -> np.ndarray:
     """Variance over mean, as a z-score among genes of like mean (Satija et al. 2015, as in scanpy)."""
     moments = as_matrix(unlogged, workers).moments()
+    if batches is not None:
+        # What a gene differs between batches is no reason to fit it.
+        parts = [as_matrix(unlogged[batches == batch], workers).moments() for batch in np.unique(batches)]
+        moments = replace(moments, squares=np.sum([part.squares for part in parts], axis=0))
     usable = (_observations_above(unlogged, 0) >= _FEWEST_OBSERVATIONS) & (moments.variance > 0)
     score, mean = np.full(len(usable), -np.inf), moments.mean[usable]
     if usable.any():
@@ -37,7 +42,12 @@ def _dispersion(unlogged: Any, workers: Workers) -> np.ndarray:
 
 
 def choose_genes(
-    values: Any, preparation: Preparation, transform: Transform | None, n_top: int | None, workers: Workers
+    values: Any,
+    preparation: Preparation,
+    transform: Transform | None,
+    n_top: int | None,
+    workers: Workers,
+    batches: np.ndarray | None,
 ) -> tuple[np.ndarray, str]:
     """A mask, and a sentence that says how it was made. `n_top=0` takes all genes."""
     n, p = values.shape
@@ -56,9 +66,13 @@ def choose_genes(
             return everything
         return mask, f"The {mask.sum():,} genes with {_FEWEST_COUNTS} counts in several samples were fitted."
     if logged_cells:
-        score = _dispersion(Transform(from_base=preparation.base or np.e)(rows), workers)
+        unlogged = Transform(from_base=preparation.base or np.e)(rows)
+        score = _dispersion(unlogged, workers, None if batches is None else batches[chosen])
     else:
-        score = np.nan_to_num(as_matrix(rows, workers).moments().variance, nan=-np.inf)
+        variance = as_matrix(rows, workers).moments().variance
+        if isinstance(rows, np.ndarray) and np.isnan(variance).any():
+            variance = np.ma.masked_invalid(rows).var(axis=0).filled(np.nan)
+        score = np.nan_to_num(variance, nan=-np.inf)
     mask = np.isin(np.arange(p), np.argsort(-score, kind="stable")[:count]) & np.isfinite(score)
     if not mask.any():
         return everything

@@ -10,6 +10,7 @@ from .sample import BEYOND_LOGS, Sample, growth
 KINDS = {
     "counts": "raw counts",
     "linear": "amounts on a linear scale",
+    "intensities": "intensities, in which a zero is a missing value",
     "proportions": "proportions or percentages of a total",
     "betas": "bounded values without a long tail, such as methylation betas",
     "log": "a log scale",
@@ -25,6 +26,9 @@ _CENTRED = 0.2
 _WHOLE = 0.25
 #: Normalising methylation arrays leaves a few betas just over 1, or under 0.
 _BETA = 1.1
+#: The weakest values of mass spectrometry are far above this, and those of FPKM far below. Counts that have
+#: zeros also have ones.
+_FLOOR, _FLOOR_OF_WHOLE = 1000, 20
 
 
 def is_normalised_counts(sample: Sample) -> bool:
@@ -70,8 +74,25 @@ def _refuse(sample: Sample) -> str:
     )
 
 
+def _are_intensities(sample: Sample, has_gaps: bool) -> bool:
+    """Counts and TPM run down to their zeros. An instrument has a floor, and reports nothing under it."""
+    if sample.negative_share or sample.largest < 3 * sample.quantile(0.01) or is_normalised_counts(sample):
+        return False
+    # Shallow cells have a floor too, at one count, and mostly zeros.
+    if sample.zero_share > 0.75 or np.isclose(sample.shared_total or 0, 1e6, rtol=0.02):
+        return False
+    if sample.zero_share > 0.01:
+        return sample.quantile(0.01) > (_FLOOR_OF_WHOLE if sample.whole_share > 0.99 else _FLOOR)
+    return sample.quantile(0.01) > _FLOOR or (has_gaps and sample.whole_share < _WHOLE)
+
+
 def guess_kind(sample: Sample) -> str:
-    sample = sample.without_wildest_row()
+    usual = sample.without_wildest_row()
+    kind = _by_shape(usual)
+    return "intensities" if kind in ("counts", "linear") and _are_intensities(usual, sample.has_gaps) else kind
+
+
+def _by_shape(sample: Sample) -> str:
     if sample.negative_share > _CENTRED:
         return "scaled"
     if not sample.largest:

@@ -10,7 +10,7 @@ import numpy as np
 from .._matrix import Moments, Transform, as_matrix, dense_array, transformed
 from .._workers import Workers
 from .kinds import is_normalised_counts
-from .record import Preparation, scaling_to
+from .record import Preparation, intensity_logs, levels_of, scaling_to
 from .sample import BEYOND_LOGS, SAME_TOTAL, Sample
 
 #: How many times the level, and the squared spread, of any data may differ from the reference's.
@@ -50,7 +50,8 @@ def describe_values(rows: Any) -> str:
 
 def levels(rows: Any, mean: np.ndarray) -> np.ndarray:
     """Each row's sum, against that of the mean."""
-    return np.nansum(dense_array(rows), axis=1, dtype=np.float64) / mean.sum()
+    rows = dense_array(rows)
+    return np.where(np.isnan(rows), mean, rows).sum(axis=1, dtype=np.float64) / mean.sum()
 
 
 def level_range(rows: Any, mean: np.ndarray, std: np.ndarray) -> np.ndarray | None:
@@ -59,7 +60,7 @@ def level_range(rows: Any, mean: np.ndarray, std: np.ndarray) -> np.ndarray | No
 
 
 def unlogged_means(prepared_rows: Any, preparation: Preparation) -> np.ndarray:
-    logged = preparation.kind != "scaled" and prepared_rows.max() <= BEYOND_LOGS
+    logged = preparation.kind != "scaled" and prepared_rows.max() <= BEYOND_LOGS and not preparation.gaps
     if not (logged and (preparation.total or preparation.cells)):
         return np.zeros(prepared_rows.shape[1])
     return np.asarray(Transform(preparation.base or np.e)(prepared_rows).mean(axis=0), np.float64).ravel()
@@ -92,6 +93,11 @@ def conversion(values: Any, rows: Any, units: Units, workers: Workers) -> Transf
     preparation = units.preparation
     if preparation.total is not None:
         return _to_total(values, rows, units, preparation.total, workers)
+    if preparation.kind == "intensities":
+        if np.nanmax(dense_array(rows)) < min(BEYOND_LOGS, preparation.unit * 2 ** np.nanmax(units.mean) / 10):
+            return None
+        offsets = levels_of(intensity_logs(values, preparation.unit), np.where(units.fitted, units.mean, np.nan))
+        return preparation.transform(2.0 ** offsets.astype(np.float64))
     if preparation.takes_logs:
         # They may be prepared already. Take the reading that comes closer to the reference.
         logs = preparation.transform(None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._checks import one_of
 from .._matrix import Transform, as_matrix
@@ -36,13 +37,17 @@ class Preparation:
     level_range: np.ndarray | None = None
     #: How the fitted genes were chosen, as a sentence.
     genes: str = ""
+    #: What was missing, as a sentence.
+    gaps: str = ""
 
     @property
     def takes_logs(self) -> bool:
-        return self.kind in ("counts", "linear", "proportions")
+        return self.kind in ("counts", "intensities", "linear", "proportions")
 
     def transform(self, totals: np.ndarray | None) -> Transform | None:
-        """From the values as given to the prepared ones. Counts need each observation's total."""
+        """From the values as given to the prepared ones. Counts and intensities need each one's size."""
+        if self.kind == "intensities" and totals is not None:
+            return Transform(factor=1 / (self.unit * totals), to_base=self.base, zeros_missing=True)
         if self.kind == "counts" and totals is not None and self.total is not None:
             return Transform(factor=scaling_to(self.total, totals), to_base=self.base)
         return Transform(factor=1 / self.unit, to_base=self.base) if self.takes_logs else None
@@ -53,11 +58,13 @@ class Preparation:
         start = f"The values {'were declared as' if self.declared else 'look like'} {kind}, so"
         if self.kind == "counts":
             done = f"each observation was scaled to a total of {self.total:,.0f} and log(1 + x) was taken."
+        elif self.kind == "intensities":
+            done = "the observations were brought to one level by their median ratios, and log2 was taken."
         elif self.takes_logs:
             done = f"log2(1 + x{'' if self.unit == 1 else f' / {self.unit:.3g}'}) was taken."
         else:
             done = "they were fitted as they are."
-        return f"{start} {done} {self.genes}".strip()
+        return f"{start} {done} {self.genes} {self.gaps}".strip().replace("  ", " ")
 
 
 def scaling_to(total: float, totals: np.ndarray) -> np.ndarray:
@@ -87,15 +94,53 @@ def _for_counts(values: Any, sample: Sample, start: Preparation, workers: Worker
     return replace(start, rescaled=rescaled, total=float(np.median(depths)), base=np.e), totals
 
 
+def levels_of(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
+    """How far each observation lies above the `usual` logs of the genes, as a median.
+
+    Only the stronger half of the most complete genes count. A weak gene is seen only where it happens to
+    be high, which would make a weak observation look stronger than it is.
+    """
+    seen = (~np.isnan(logs)).mean(axis=0)
+    if usual is not None:
+        seen[np.isnan(usual)] = 0
+    common = np.flatnonzero((seen >= np.median(seen)) & (seen > 0))
+    level = np.nanmedian(logs[:, common], axis=0) if usual is None else usual[common]
+    part, level = logs[:, common[level >= np.median(level)]], level[level >= np.median(level)]
+    for _ in range(3 if usual is None else 1):
+        offsets = np.ma.filled(np.ma.median(np.ma.masked_invalid(part - level), axis=1), 0)
+        level = np.nanmedian(part - offsets[:, None], axis=0)
+    return offsets
+
+
+def _for_intensities(values: Any, sample: Sample, start: Preparation) -> tuple[Preparation, Any]:
+    if sample.negative_share or not sample.largest:
+        raise ValueError("Intensities cannot be negative, nor all zero. Pass values='linear' or values='log'.")
+    # In this unit, log(1 + x) is log x.
+    unit = min(1.0, float(10 ** np.floor(np.log10(sample.quantile(0.01) / 1000))))
+    logs = intensity_logs(values, unit)
+    return replace(start, base=2.0, unit=unit, cells=False), 2.0 ** levels_of(logs).astype(np.float64)
+
+
+def intensity_logs(values: Any, unit: float) -> np.ndarray:
+    if not (isinstance(values, np.ndarray) or issparse(values)):
+        raise ValueError(
+            "The values look like intensities, whose gaps can be filled only in memory. Load the matrix "
+            "with adata.to_memory(), or pass --no-stream."
+        )
+    return Transform(factor=1 / unit, to_base=2.0, zeros_missing=True)(values)
+
+
 def plan_preparation(
     values: Any, sample: Sample, kind: str, workers: Workers
 ) -> tuple[Preparation, np.ndarray | None]:
-    """What to do to the values, and for counts each observation's total."""
+    """What to do to the values, and for counts and intensities each observation's size."""
     declared = one_of("values", kind, ("auto", *KINDS)) != "auto"
     cells = values.shape[0] >= _FEWEST_CELLS and sample.is_cells
     start = Preparation(kind if declared else guess_kind(sample), declared, cells=cells)
     if start.kind == "counts":
         return _for_counts(values, sample, start, workers)
+    if start.kind == "intensities":
+        return _for_intensities(values, sample, start)
     if start.takes_logs:
         return replace(start, base=2.0, unit=_unit(sample)), None
     base = sample.log_base

@@ -38,9 +38,14 @@ def peek(values: Any, workers: Workers) -> Any:
 
 
 class Sample:
-    """Some rows, and how their values behave. Missing values count as zeros, and empty rows are left out."""
+    """Some rows, and how their values behave. A gap gets its gene's median, and empty rows are left out."""
 
     def __init__(self, rows: Any) -> None:
+        self.has_gaps = not sparse.issparse(rows) and bool(np.isnan(rows).any())
+        if self.has_gaps:
+            # NaN sorts last, so this is the median of the others.
+            middle = np.take_along_axis(np.sort(rows, axis=0), ((~np.isnan(rows)).sum(axis=0)[None] - 1) // 2, axis=0)
+            rows = np.where(np.isnan(rows), middle, rows)
         rows = sparse.csr_array(rows.astype(np.float64))
         rows.sum_duplicates()
         rows.data[~np.isfinite(rows.data)] = 0
@@ -68,6 +73,11 @@ class Sample:
     def negative_share(self) -> float:
         """Of the sum of absolute values. Centred values have a half."""
         return float(-self.values[self.values < 0].sum() / max(np.abs(self.values).sum(), 1e-300))
+
+    @property
+    def zero_share(self) -> float:
+        """Among the genes that are seen at all."""
+        return 1 - self.rows.nnz / max(self.rows.shape[0] * len(np.unique(self.rows.indices)), 1)
 
     def quantile(self, share: float) -> float:
         """Of the positive values."""
@@ -173,7 +183,7 @@ class Sample:
 
 
 def growth(mean: np.ndarray, variance: np.ndarray) -> float:
-    """The power of the mean with which the spread grows: 0.5 for counting, 1 for linear values, 0 for logs."""
+    """The power of the mean by which the spread grows: 0.5 for counts, 1 for linear values, 0 for logs."""
     if len(mean) < 5 or mean[-1] < 1.05 * mean[0]:
         return np.nan
     return float(np.polyfit(np.log(mean), np.log(variance) / 2, 1)[0])

@@ -37,6 +37,9 @@ class Standardized:
     natural_scale: np.ndarray
     #: How strongly each gene is expressed, in any unit.
     level: np.ndarray
+    level_is_mean: bool
+    #: Each observation's batch, if the batches were centred. That uses up degrees of freedom.
+    centred_batches: np.ndarray | None = None
 
     def in_natural_scale(self) -> Standardized:
         return replace(self, scale=self.natural_scale)
@@ -44,6 +47,13 @@ class Standardized:
     @property
     def n_obs(self) -> int:
         return self.matrix.shape[0]
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Indicators of the groups of observations that have mean zero."""
+        if self.centred_batches is None:
+            return np.ones((self.n_obs, 1))
+        return (self.centred_batches[:, None] == np.unique(self.centred_batches)).astype(float)
 
     @property
     def n_genes(self) -> int:
@@ -90,14 +100,18 @@ class Standardized:
 
     def subsample(self, size: int) -> Standardized:
         """`rows(size)` in memory, in this matrix's scale."""
-        if size >= self.n_obs and self.matrix.in_memory:
+        if size >= self.n_obs and self.matrix.is_own_evidence:
             return self
         return self.of_rows(sample_rows(self.n_obs, size))
 
     def of_rows(self, index: np.ndarray) -> Standardized:
         matrix = as_matrix(self.matrix.rows(index), self.workers)
-        moments = matrix.moments()
-        return replace(self, matrix=matrix, moments=moments, varies=self.varies & (moments.squares > 0))
+        moments, batches = (
+            matrix.moments(),
+            None if self.centred_batches is None else self.centred_batches[index],
+        )
+        varies = self.varies & (moments.squares > 0)
+        return replace(self, matrix=matrix, moments=moments, varies=varies, centred_batches=batches)
 
     def of_genes(self, mask: np.ndarray) -> Standardized:
         """The other genes count as constant."""
@@ -130,8 +144,8 @@ def finite_moments(matrix: Matrix, gene_names: Sequence[str] | None = None) -> M
         raise ValueError(f"The values of {where} are too large to square. Rescale the data.")
     raise ValueError(
         f"The matrix has {int(counts.sum())} NaN or infinite values, the first in {where}. "
-        f"Impute them, or leave out the genes that have any ({np.count_nonzero(counts)} of {len(counts)}), "
-        "as --drop-missing does."
+        "tl.ica takes NaN in a dense matrix in memory, but no infinite values. Make it one, or leave out "
+        f"the genes that have any ({np.count_nonzero(counts)} of {len(counts)}), as --drop-missing does."
     )
 
 
@@ -160,7 +174,10 @@ def standardize(
     )
     divisor = natural if scale == "auto" else np.where(varies & bool(scale), spread, 1.0)
     level = gene_level(moments.mean, spread, natural)
-    return Standardized(matrix, moments, divisor, varies, workers, cells, natural, level)
+    level_is_mean = level is moments.mean
+    # Outside single cells, a gene's spread comes from its programs more than from its level.
+    level = level if level_is_mean or cells else np.zeros(p)
+    return Standardized(matrix, moments, divisor, varies, workers, cells, natural, level, level_is_mean)
 
 
 def gene_level(mean: np.ndarray, spread: np.ndarray, scale: np.ndarray) -> np.ndarray:

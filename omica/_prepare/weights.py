@@ -9,6 +9,10 @@ import numpy as np
 from .._matrix import dense_array
 
 
+#: Typical genes whose variance is added to each. From 0.3 to 2, the programs are much the same.
+_ADDED = 1.2
+
+
 def _went_through_scale(spread: np.ndarray) -> bool:
     """`sc.pp.scale` gives every gene variance 1, and its clipping takes some of that from the rare ones."""
     return bool(spread.max() < 1.01 and np.quantile(spread, 0.75) > 0.95)
@@ -26,7 +30,7 @@ def _variance_before_scaling(rows: Any) -> np.ndarray:
 
 
 def cell_scale(spread: np.ndarray, varies: np.ndarray, rows: Any, unscaled: np.ndarray | None) -> np.ndarray:
-    """√(the gene's variance + the mean variance).
+    """√(the gene's variance + 1.2 times the mean variance).
 
     Unscaled, abundant genes hide the markers of rare types. Fully scaled, a gene that is seen in three cells
     counts as much as any other, and makes a spike. This lies between the two. `unscaled` is the spread that
@@ -36,4 +40,4 @@ def cell_scale(spread: np.ndarray, varies: np.ndarray, rows: Any, unscaled: np.n
     if _went_through_scale(spread[varies]):
         variance = _variance_before_scaling(rows) if unscaled is None else unscaled**2
     with np.errstate(all="ignore"):
-        return np.where(varies, spread * np.sqrt(1 + variance[varies].mean() / variance), 1.0)
+        return np.where(varies, spread * np.sqrt(1 + _ADDED * variance[varies].mean() / variance), 1.0)

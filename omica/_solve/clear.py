@@ -27,27 +27,31 @@ _STANDS_OUT = 2.0
 def _two_state_directions(z: np.ndarray, settings: Settings, workers: Workers) -> np.ndarray:
     """The clear contrasts that fits of 2, 4, 8, … leading dimensions find, each in its sharpest form."""
     z, k = z[sample_rows(len(z), NESTED_ROWS)], z.shape[1]
-    quick, found = replace(settings, n_runs=3, resample=False, seed=INTERNAL_SEED), []
+    quick = replace(settings, n_runs=3, resample=False, seed=INTERNAL_SEED)
+    found: list[tuple[float, np.ndarray]] = []
     for size in 2 ** np.arange(1, int(np.log2(max(min(k - 1, len(z) // _ROWS_PER_DIMENSION), 1))) + 1):
         w = find_consensus(z[:, :size], quick, workers).w
         shape = shape_of(z[:, :size], settings.contrast, workers, w.T)
         found += zip(shape.kurtosis + 3 - shape.skewness**2, np.pad(w, [(0, 0), (0, k - size)]), strict=True)
-    kept = np.empty((0, k))
-    for blur, direction in sorted(found, key=lambda pair: pair[0]):
-        if blur < _TWO_STATES and np.linalg.norm(kept @ direction) < _SAME:
-            kept = np.vstack([kept, direction])
-    return kept
+    kept: list[tuple[float, np.ndarray]] = []
+    for blur, direction in found:
+        likeness = np.abs([direction @ earlier for _, earlier in kept])
+        if likeness.max(initial=0) > _INTACT and blur < kept[likeness.argmax()][0]:
+            kept[likeness.argmax()] = blur, direction
+        elif blur < _TWO_STATES and np.linalg.norm(likeness) < _SAME:
+            kept.append((blur, direction))
+    return np.reshape([direction for _, direction in kept], (-1, k))
 
 
 def keep_contrasts(
     consensus: Consensus, z: np.ndarray, settings: Settings, workers: Workers, tick: Callable[[], object]
 ) -> Consensus:
-    """Surplus components break a source with two states into spikes. If they did, hold it and fit the rest."""
+    """Surplus components break a source with two states into spikes. If so, hold it and fit the rest."""
     held = _two_state_directions(z, settings, workers)
     if not len(held) or (np.abs(held @ consensus.w.T).max(axis=1) > _INTACT).all():
         return consensus
-    left, _, right = np.linalg.svd(held)
-    held, free = left @ right[: len(held)], right[len(held) :]
+    # The larger contrasts come first, and the later ones give way to them.
+    held, free = np.split(np.linalg.qr(held.T, mode="complete")[0].T, [len(held)])
     rest = find_consensus(z @ free.T.astype(z.dtype), settings, workers, tick)
     return replace(
         rest,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._prepare.record import Preparation
+from .._stats.alignment import Alignment
 
 FORMAT_VERSION = 2
 #: The tables that later steps add to a result, and the call that makes each.
@@ -27,6 +28,7 @@ GENE_COLUMNS = {
     "std": np.nan,
     "scale": np.nan,
     "unlogged_mean": 0.0,
+    "observed": 1.0,
 }
 
 Typed = TypeVar("Typed")
@@ -47,6 +49,8 @@ class GeneTable:
     scale: np.ndarray
     #: A rough mean with the logarithm undone, or 0. It tells what share of a library some genes have.
     unlogged_mean: np.ndarray
+    #: The share of its values that were measured.
+    observed: np.ndarray
 
     def take(self, positions: np.ndarray) -> GeneTable:
         """The genes at `positions`, where −1 stands for a gene that the table lacks."""
@@ -80,6 +84,8 @@ class Params:
     layer: str | None = None
     mask_var: str | None = None
     w_init: np.ndarray | None = None
+    batch_key: str | None = None
+    use_rep: str | None = None
 
     def scale_of_others(
         self, std: np.ndarray, fitted_std: np.ndarray, fitted_scale: np.ndarray
@@ -97,6 +103,7 @@ class Projection:
     n_missing_genes: int
     #: The logarithm that was undone, to convert the new data.
     from_base: float | None = None
+    had_gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,9 @@ class Record:
     offsets: np.ndarray | None = None
     #: Whether the sources come from programs that only raise genes.
     one_sided: bool = False
+    #: How the batches were moved, in the space of the sources, and which groupings went with them.
+    alignment: Alignment | None = None
+    confounding: str = ""
     #: Tells this fit's sources from another's, after two AnnData were joined.
     fit_id: int = 0
     #: Every gene as it was at the fit, so that dropping some does not change the scores of the others.
@@ -147,7 +157,13 @@ class Record:
         return self.params.independent == "var" and not self.one_sided
 
 
-_NESTED = {"params": Params, "preparation": Preparation, "all_genes": GeneTable, "projection": Projection}
+_NESTED = {
+    "params": Params,
+    "preparation": Preparation,
+    "all_genes": GeneTable,
+    "projection": Projection,
+    "alignment": Alignment,
+}
 
 
 def _typed(kind: type[Typed], entries: Mapping[str, Any]) -> Typed:

@@ -69,16 +69,21 @@ def write(
     sources: np.ndarray,
     genes: GeneTable,
     transform: Transform | None,
+    plain_source: np.ndarray,
 ) -> None:
-    """Store a result in place of any whose slots it takes. `genes` follows `adata.var`."""
+    """Store a result in place of any whose slots it takes. `genes` follows `adata.var`.
+
+    `plain_source` is the first source as the genes alone give it, before any batch correction.
+    """
     detach(adata)
     for earlier in _sharing_slots(adata, keys):
         _erase(adata, earlier)
     if not record.projected:
         record = replace(record, fit_id=zlib.crc32(sources[:1000].tobytes()))
     adata.obsm[keys.sources] = sources
-    adata.obsm[keys.origin] = origin = np.full((len(sources), 2), record.fit_id, np.float64)
+    adata.obsm[keys.origin] = origin = np.full((len(sources), 3), record.fit_id, np.float64)
     origin[:, 1] = np.nan if transform is None else transform.factor
+    origin[:, 2] = plain_source
     adata.varm[keys.signatures], adata.varm[keys.unmixing] = genes.signatures, genes.unmixing
     for name in GENE_COLUMNS:
         adata.var[keys.column(name)] = getattr(genes, name)
@@ -120,7 +125,7 @@ class Result:
 
     @property
     def _origin(self) -> np.ndarray | None:
-        """For each observation: the fit that gave it its sources, and the factor that it was scaled by."""
+        """For each observation: its fit, the factor that it was scaled by, and its plain first source."""
         return np.asarray(self.adata.obsm[self.keys.origin]) if self.keys.origin in self.adata.obsm else None
 
     def check_one_fit(self) -> None:
@@ -142,10 +147,18 @@ class Result:
     @property
     def transform(self) -> Transform | None:
         """What was done to the values as they were given."""
-        origin, projection = self._origin, self.record.projection
+        origin, projection, preparation = self._origin, self.record.projection, self.record.preparation
         if origin is None or np.isnan(origin[:, 1]).any():
             return None
-        return Transform(projection and projection.from_base, origin[:, 1], self.record.preparation.base)  # type: ignore[arg-type]
+        return Transform(projection and projection.from_base, origin[:, 1], preparation.base, preparation.kind == "intensities")  # type: ignore[arg-type]
+
+    @property
+    def plain_sources(self) -> np.ndarray:
+        """The leading sources as `prepared X @ unmixing` gives them, with each gap at its gene's mean."""
+        sources, origin, record = self.sources, self._origin, self.record
+        gaps = record.preparation.gaps if record.projection is None else record.projection.had_gaps
+        adjusted = gaps or self.params.batch_key or self.params.use_rep
+        return origin[:, 2:] if adjusted and origin is not None else sources
 
     @property
     def in_raw(self) -> bool:
@@ -164,8 +177,8 @@ class Result:
             return self.record.all_genes
         columns = {}
         for name, absent in GENE_COLUMNS.items():
-            if name == "unlogged_mean" and self.keys.column(name) not in self.adata.var:
-                # Version 1 did not store it.
+            if name in ("unlogged_mean", "observed") and self.keys.column(name) not in self.adata.var:
+                # Version 1 did not store these.
                 columns[name] = np.full(self.adata.n_vars, absent)
                 continue
             values = self._part("var", self.keys.column(name))

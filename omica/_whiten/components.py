@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._matrix.embedded import EmbeddedMatrix
 from .._prepare.standardize import Standardized
 from .._stats.contrasts import BuiltinContrast
 from .._stats.shape import shape_of, standard_scores
 from .._workers import Workers, slices
-from .programs import choose_tails, program_unmixing, tails
+from .programs import SHARING_RIDGE, choose_tails, program_unmixing, tails
 from .whitening import Whitening
 
 #: From this skewness on, a distribution has a long tail that can point up.
@@ -85,12 +86,13 @@ class Components:
     unmixing: np.ndarray
     #: The variance that each explains. These add up.
     variances: np.ndarray
-    #: The correlations of the sources.
+    #: The correlations of the sources, with `ridge` added to the diagonal.
     overlap: np.ndarray
     #: What was taken off each signature to give it mean zero.
     offsets: np.ndarray
     #: For one-sided programs, which tails of the rotation's signatures make each.
     recipe: np.ndarray | None = None
+    ridge: float = 0.0
 
     @property
     def one_sided(self) -> bool:
@@ -126,6 +128,9 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
     spread = np.sqrt(np.maximum((unmixing * with_sources).sum(axis=0), 1e-300))
     unmixing, with_sources = unmixing / spread, with_sources / spread
     overlap = unmixing.T @ with_sources
+    # Within an embedding, programs that add up to a constant have no noise of their own to tell them apart.
+    ridge = SHARING_RIDGE * isinstance(data.matrix, EmbeddedMatrix)
+    overlap += ridge * np.eye(len(overlap))
     signatures = np.linalg.lstsq(overlap, with_sources.T)[0].T
     # Pratt's shares, which add up although the sources correlate.
     variances = (signatures * with_sources).sum(axis=0)
@@ -138,6 +143,7 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
         overlap=overlap[np.ix_(order, order)],
         offsets=np.zeros(len(order)),
         recipe=recipe[:, order],
+        ridge=ridge,
     )
 
 

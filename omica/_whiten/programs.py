@@ -12,9 +12,9 @@ import numpy as np
 from .._stats.gene_scores import robust_z
 
 #: A weight keeps half of its size at this robust z-score. From 2 to 5, the results are much the same.
-_HALF_AT = 3.0
-#: What a Gaussian tail keeps of its sum of squares, per gene. A down tail needs twice that to be a program.
-_GAUSSIAN_TAIL = 0.0369
+_HALF_AT = 2.0
+#: The variance of a Gaussian tail after that shrinking. A down tail needs twice that to be a program.
+_GAUSSIAN_TAIL = 0.0727
 #: A tail that has less of its own than this share repeats programs that were already taken.
 _OWN_SHARE = 0.5
 #: Against the other tail. Smaller ones would add more noise to a source than they add contrast.
@@ -22,6 +22,8 @@ _LARGE_TAIL = 0.15
 #: Programs that share genes would otherwise take each other's noise, with a minus sign. From 0.3 to 1,
 #: the results are much the same.
 _RIDGE = 1.0
+#: Where sources nearly coincide, a regression splits their genes by chance. This makes them share instead.
+SHARING_RIDGE = 0.15
 
 
 def tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .._matrix import Matrix
 from .._prepare.standardize import gene_spread
@@ -20,11 +21,17 @@ class Regression:
     estimated: np.ndarray
 
 
-def regress_genes(matrix: Matrix, sources: np.ndarray) -> Regression:
-    """Regress every gene on all sources together. Constant genes and those with NaN get no estimate."""
+def regress_genes(matrix: Matrix, sources: np.ndarray, batches: np.ndarray | None = None, ridge: float = 0.0) -> Regression:
+    """Regress every gene on all sources together, within any batches.
+
+    Constant genes and those with NaN get no estimate.
+    """
+    if batches is not None:
+        sources = sources - pd.DataFrame(sources).groupby(batches).transform("mean").to_numpy()
     center = sources.mean(axis=0, dtype=np.float64)
     blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
     scatter = np.asarray(sum(block.T @ block for block in blocks))
+    scatter += ridge * len(sources) * np.eye(len(scatter))
     if np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-10) < len(scatter):
         raise ValueError(
             f"{len(sources)} observations cannot tell {len(scatter)} components apart in the genes outside "

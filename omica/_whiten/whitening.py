@@ -64,7 +64,7 @@ class Whitening:
 
 
 def max_rank(data: Standardized, side: Side) -> int:
-    return min(data.n_obs - 1, data.n_genes - (side == "var"))
+    return min(data.matrix.max_rank, data.n_obs - data.groups.shape[1], data.n_genes - (side == "var"))
 
 
 def _center_genes(data: Standardized, side: Side, v: np.ndarray) -> np.ndarray:

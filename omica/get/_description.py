@@ -11,7 +11,7 @@ from .._stored import DEFAULT_KEY, Result
 def _weighting(result: Result) -> str:
     if result.params.scale == "auto":
         weighted = result.record.preparation.cells
-        return "centred" + " and divided by √(their variance + the mean variance)" * weighted
+        return "centred" + " and divided by √(their variance + 1.2 × the mean variance)" * weighted
     return "centred and scaled" if result.params.scale else "centred"
 
 
@@ -34,6 +34,11 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
         f"{record.n_runs_converged} of {params.n_runs} runs converged"
         f"{', each on a bootstrap sample' * params.resample}.",
     }
+    if params.batch_key is not None:
+        how = "aligned type by type" if record.preparation.cells else "centred"
+        lines["Batches"] = f"The batches in {params.batch_key!r} were {how}. {record.confounding}".strip()
+    if params.use_rep is not None:
+        lines["Embedding"] = f"The sources were sought within the embedding {params.use_rep!r}."
     if record.one_sided:
         lines["Method"] += (
             " The long tails of the signatures were then taken as programs that give the sources."

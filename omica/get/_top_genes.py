@@ -11,11 +11,12 @@ from anndata import AnnData
 from .._checks import one_of, positive_integer
 from .._stats.gene_scores import robust_z
 from .._stored import DEFAULT_KEY, GeneTable, Result
+from .._whiten.programs import SHARING_RIDGE
 from ._select import Selection, gene_names, select, with_components
 
 By = Literal["specificity", "correlation", "weight"]
 
-#: In cells, a gene's variance is taken to be larger by this many typical cells. Else one count makes a marker.
+#: In cells, a gene's variance is raised by this many typical cells, or one count would make a marker.
 _PRIOR_CELLS = 50
 #: In bulk data, it is taken to be larger by this many typical genes' variance. The variance of a gene there
 #: mostly comes from its programs, so dividing by all of it would flatten the strongest members.
@@ -37,6 +38,10 @@ class GeneScores:
         typical = np.mean(self.whole.std[self.whole.fitted] ** 2) if self.whole.fitted.any() else 0
         self._prior = typical * (_PRIOR_CELLS / record.n_obs if record.preparation.cells else _PRIOR_GENES)
         self._overlap, self._offsets = record.overlap, record.offsets
+        self._sharing = None
+        if record.one_sided and record.overlap is not None:
+            ridge = (SHARING_RIDGE + 1 - record.overlap[0, 0]) * np.eye(len(record.overlap))
+            self._sharing = np.linalg.solve(record.overlap + ridge, record.overlap)
 
     def _correlations(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
         if self._overlap is None or self._offsets is None:
@@ -53,6 +58,13 @@ class GeneScores:
         weights = table.signatures[genes, component].astype(np.float64)
         if self.by == "weight":
             return weights
+        if self._sharing is not None:
+            weights = table.signatures[genes] @ self._sharing[:, component]
+        if self.result.record.preparation.cells and self._offsets is not None:
+            # Centring a signature gives a weight to genes that are all but silent.
+            weights += self._offsets[component]
+        # A weight that rests on fewer measured values is less certain.
+        weights = weights * np.sqrt(table.observed[genes])
         return weights * table.scale[genes] / np.sqrt(table.std[genes] ** 2 + self._prior)
 
     def weights(self, component: int) -> np.ndarray:

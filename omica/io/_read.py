@@ -44,7 +44,7 @@ def read(
     layer
         The layer that becomes `X`.
     stream
-        Keep the matrix of an h5ad or zarr on disk, as a Dask array. By default it is kept there if it is large.
+        Keep the matrix of an h5ad or zarr on disk, as a Dask array. The default does so if it is large.
     """
     path = existing(path)
     if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5", ".hdf5"):

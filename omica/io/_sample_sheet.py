@@ -139,7 +139,8 @@ class SampleSheet:
         keys = pd.Index(self.columns[key], dtype=object)
         if len(absent := names[found < 0]):
             warn(
-                f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: {listed(absent)}."
+                f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: "
+                f"{listed(absent)}."
             )
         if len(surplus := keys[~keys.isin(keys[found[found >= 0]]) & (keys != "")]):
             warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {listed(surplus)}.")

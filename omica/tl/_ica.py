@@ -22,6 +22,8 @@ from .._stored import GeneTable, Params, Record
 from .._whiten.components import Components
 from .._whiten.regression import Regression, regress_genes
 from .._workers import start_workers
+from .._whiten.embedding import through_embedding, without_batches
+from ._batches import batches_to_fit, confounded_columns, read_embedding
 from ._input import Default, Prepared, positions_in, prepare, resolve_scale, source_of
 
 #: Before the number is chosen, there must be room for this many.
@@ -38,6 +40,8 @@ def ica(
     mask_var: Any = Default.HIGHLY_VARIABLE,
     n_top_genes: int | None = None,
     scale: bool | Literal["auto"] = "auto",
+    batch_key: str | None = None,
+    use_rep: str | None = None,
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
     fun: Literal["logcosh", "exp", "cube", "skew"] = "logcosh",
@@ -55,19 +59,21 @@ def ica(
 ) -> AnnData | None:
     """Independent component analysis, with a verdict on each component.
 
-    Fits `(prepared X − mean) / scale ≈ sources @ signatures.T`. Sources have unit variance, so a signature is the
-    change in each gene per standard deviation of its source. Components are ordered by explained variance.
+    Fits `(prepared X − mean) / scale ≈ sources @ signatures.T`. Sources have unit variance, so a
+    signature is the change in each gene per standard deviation of its source. Components are ordered by
+    explained variance.
 
     Parameters
     ----------
     adata
         Observations × genes. The matrix may be dense or sparse, and in memory, in a backed h5ad, in zarr or
-        in a Dask array. It is never changed.
+        in a Dask array. It is never changed. A dense matrix in memory may have missing values.
     n_comps
         The number of components. `None` chooses it.
     values
         What the matrix holds. `"counts"` are scaled to one total and logged. `"linear"` values and
-        `"proportions"` are logged. `"log"`, `"betas"` and `"scaled"` values are fitted as they are.
+        `"proportions"` are logged. `"intensities"` are brought to one level and logged, and their zeros are
+        missing. `"log"`, `"betas"` and `"scaled"` values are fitted as they are.
         `"auto"` judges by how the values behave.
     layer
         The layer to fit, or `None` for `X`.
@@ -81,7 +87,13 @@ def ica(
         Fit this many of the most variable genes instead, or all for 0.
     scale
         `True` divides each gene by its standard deviation, and `False` leaves it. `"auto"` leaves bulk data,
-        and divides the genes of single cells by √(their variance + the mean variance). Sparse data stays sparse.
+        and divides the genes of single cells by √(their variance + 1.2 × the mean variance).
+    batch_key
+        A column of `obs`. The components are then those that its batches share. Cells are aligned type by
+        type, so batches may differ in composition. Batches of bulk samples are centred.
+    use_rep
+        An embedding in `obsm`, as from Harmony, scVI or LSI, within which to find the sources. Signatures
+        are still over the genes.
     independent
         `"obs"` makes the sources independent across observations, `"var"` makes the signatures independent
         across genes, and `"auto"` chooses.
@@ -136,13 +148,34 @@ def ica(
     )
     scale, source = resolve_scale(scale), source_of(adata, layer, use_raw)
     own_genes = positions_in(source, adata)
+    if batch_key is not None and use_rep is not None:
+        raise ValueError("batch_key and use_rep both say how to treat batches. Pass only one of them.")
+    batches = None if batch_key is None else batches_to_fit(adata, batch_key)
+    embedding = None if use_rep is None else read_embedding(adata, use_rep, settings.n_comps)
+    confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches)
     with start_workers(n_jobs) as workers:
         check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
-        prepared = prepare(adata, source, values, mask_var, n_top_genes, workers)
+        prepared = prepare(adata, source, values, mask_var, n_top_genes, workers, batches)
         data = prepared.standardized(scale, workers, whitening=True)
-        found, choices = fit(data, settings, independent)
+        embedded = None if embedding is None else through_embedding(data, embedding)
+        if batches is not None and batches.any():
+            embedded = without_batches(data, batches, settings.n_comps)
+        found, choices = fit(data if embedded is None else embedded.data, settings, independent)
+        plain_source, alignment = found.components.sources[:, 0], None
+        if embedded is not None:
+            unmixing = embedded.on_genes(found.components.unmixing)
+            found = replace(found, components=replace(found.components, unmixing=unmixing))
+            plain_source, alignment = (
+                data.product(unmixing[:, :1])[:, 0],
+                embedded.alignment_of_sources(unmixing),
+            )
+        if prepared.gapped is not None:
+            weights = found.components.unmixing[:, 0] / data.scale
+            plain_source = np.nansum((prepared.gapped - data.moments.mean) * weights, axis=1)
         others = extend_signatures and not prepared.mask.all()
-        rest = regress_genes(prepared.all_genes(workers), found.components.sources) if others else None
+        rest = (
+            regress_genes(prepared.all_genes(workers), found.components.sources, batches, found.components.ridge) if others else None
+        )
     if not found.n_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
     params = Params(
@@ -163,10 +196,21 @@ def ica(
         layer=layer,
         mask_var=prepared.mask_column,
         w_init=settings.w_init,
+        batch_key=batch_key,
+        use_rep=use_rep,
     )
     genes = _gene_table(params, prepared, data, found.components, rest)
     record, target = _record(params, prepared, data, found, choices, genes), adata.copy() if copy else adata
-    _stored.write(target, keys, record, found.components.sources, genes.take(own_genes), prepared.transform)
+    record = replace(record, alignment=alignment, confounding=confounding)
+    _stored.write(
+        target,
+        keys,
+        record,
+        found.components.sources,
+        genes.take(own_genes),
+        prepared.transform,
+        plain_source,
+    )
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
         summarize_verdicts(found.statistics["verdict"]),
@@ -180,16 +224,17 @@ def ica(
 def _gene_table(
     params: Params, prepared: Prepared, data: Standardized, found: Components, rest: Regression | None
 ) -> GeneTable:
-    mask = prepared.mask
+    mask, gaps = prepared.mask, prepared.completed
     of_fitted = GeneTable(
         signatures=found.signatures.astype(data.dtype),
         unmixing=found.unmixing.astype(data.dtype),
         fitted=data.varies,
         estimated=data.varies,
         mean=data.moments.mean,
-        std=np.sqrt(data.moments.variance),
+        std=np.sqrt(data.moments.variance + (0 if gaps is None else gaps.lacking_variance)),
         scale=data.scale,
         unlogged_mean=np.zeros(len(data.varies)),
+        observed=np.ones(len(data.varies)) if gaps is None else gaps.observed,
     )
     genes = of_fitted.take(np.where(mask, mask.cumsum() - 1, -1))
     if rest is not None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from anndata import AnnData
 
 from .._log import logger
 from .._matrix import Matrix, Transform, as_matrix, transformed
+from .._prepare.complete import Completed, check_fillable, complete, seen_enough, with_gaps
 from .._prepare.genes import choose_genes
 from .._prepare.record import Preparation, plan_preparation
 from .._prepare.sample import Sample, peek, peeked_rows
@@ -117,13 +119,22 @@ class Prepared:
     mask_column: str | None
     #: A few prepared rows, over all genes.
     rows: Any
+    #: The prepared values of the genes to fit, if they have gaps.
+    gapped: np.ndarray | None
 
     def all_genes(self, workers: Workers) -> Matrix:
         return as_matrix(self.source.values, workers, transform=self.transform, in_tiles=True)
 
+    @functools.cached_property
+    def completed(self) -> Completed | None:
+        return None if self.gapped is None else complete(self.gapped)
+
     def standardized(self, scale: bool | str, workers: Workers, *, whitening: bool) -> Standardized:
         """The matrix to fit. `whitening` says whether all of it will be whitened."""
-        matrix = as_matrix(self.source.values, workers, self.mask, self.transform)
+        if self.completed is None:
+            matrix = as_matrix(self.source.values, workers, self.mask, self.transform)
+        else:
+            matrix = self.completed.matrix(workers)
         n, p = matrix.shape
         matrix.plan_first_pass(sample_rows(n, choosing_rows(p)), whitening=whitening)
         names = list(self.source.owner.var_names[self.mask])
@@ -135,14 +146,20 @@ class Prepared:
         )
 
 
-def resolve_scale(scale: Any) -> bool | str:
+def resolve_scale(scale: Any) -> bool | Literal["auto"]:
     if isinstance(scale, str) and scale != "auto":
         raise ValueError(f"scale={scale!r} is unknown. Pass 'auto', True or False.")
-    return scale if isinstance(scale, str) else bool(scale)
+    return "auto" if isinstance(scale, str) else bool(scale)
 
 
 def prepare(
-    adata: AnnData, source: Source, kind: str, mask_var: Any, n_top_genes: int | None, workers: Workers
+    adata: AnnData,
+    source: Source,
+    kind: str,
+    mask_var: Any,
+    n_top_genes: int | None,
+    workers: Workers,
+    batches: np.ndarray | None = None,
 ) -> Prepared:
     values = source.values
     if values.shape[0] < 2 or values.shape[1] < 1:
@@ -155,11 +172,21 @@ def prepare(
     preparation, totals = plan_preparation(values, Sample(rows), kind, workers)
     transform = preparation.transform(totals)
     if mask is None:
-        mask, how = choose_genes(values, preparation, transform, n_top_genes, workers)
+        mask, how = choose_genes(values, preparation, transform, n_top_genes, workers, batches)
     else:
         which = "that were asked for" if column is None else f"marked in var[{column!r}]"
         how = "" if mask.all() else f"The {mask.sum():,} genes {which} were fitted."
-    preparation = replace(preparation, genes=how)
+    gapped, gaps = with_gaps(values, mask, transform), ""
+    if gapped is not None:
+        enough = seen_enough(gapped)
+        if not enough.any():
+            raise ValueError("No gene is seen in enough observations to be fitted. Check the matrix.")
+        gaps = f"Of the values, {np.isnan(gapped).mean():.1%} are missing, and were estimated with the fit."
+        if not enough.all():
+            gaps += f" The {(~enough).sum():,} genes that are seen too rarely were left out."
+        mask[mask], gapped = enough, gapped[:, enough]
+        check_fillable(gapped, list(source.owner.var_names[mask]))
+    preparation = replace(preparation, genes=how, gaps=gaps)
     logger.info("%s", preparation.description)
     rows = transformed(rows, transform, peeked_rows(*values.shape))
-    return Prepared(source, preparation, transform, mask, column, rows)
+    return Prepared(source, preparation, transform, mask, column, rows, gapped)

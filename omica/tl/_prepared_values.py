@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._matrix import Transform, as_matrix, transformed
+from .._prepare.complete import with_gaps
 from .._prepare.query import Units, conversion
 from .._prepare.sample import peek, peeked_rows
 from .._stored import GeneTable, Result
@@ -38,11 +40,14 @@ def genes_for(result: Result, source: Source) -> GeneTable:
 def _give_sources(
     values: object, genes: GeneTable, way: Transform | None, stored: np.ndarray, workers: Workers
 ) -> bool:
-    fitted = genes.fitted
-    unmixing = genes.unmixing[fitted] / genes.scale[fitted, None]
+    fitted: Any = genes.fitted
+    mean = genes.mean[fitted]
+    unmixing = genes.unmixing[fitted, : stored.shape[1]] / genes.scale[fitted, None]
+    if (gapped := with_gaps(values, fitted, way)) is not None:
+        values, way, fitted = np.where(np.isnan(gapped), mean, gapped), None, None
     matrix = as_matrix(values, workers, fitted, way, in_tiles=True)
     with np.errstate(all="ignore"):
-        again = matrix.product(genes.mean[fitted], unmixing, stored.dtype)
+        again = matrix.product(mean, unmixing, stored.dtype)
     return all(
         np.allclose(again[rows], stored[rows], rtol=1e-3, atol=0.01) for rows in slices(len(stored), 8192)
     )
@@ -52,7 +57,7 @@ def transform_to_fitted(
     result: Result, source: Source, workers: Workers, *, check_all: bool
 ) -> Transform | None:
     """The stored preparation, or none if the values are prepared already. The stored sources decide."""
-    genes, sources, rows = genes_for(result, source), result.sources, peek(source.values, workers)
+    genes, sources, rows = genes_for(result, source), result.plain_sources, peek(source.values, workers)
     peeked = peeked_rows(*source.values.shape)
 
     def ways() -> Iterator[Transform | None]:

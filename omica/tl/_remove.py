@@ -26,7 +26,7 @@ def _weights(result: Result, genes: GeneTable, matrix: Matrix) -> np.ndarray:
         if result.adata.n_obs != result.record.n_obs and not result.record.projected:
             raise ValueError(
                 "The genes outside the fit have no stored weights, and a part of the observations would give "
-                "other ones. Remove the components before taking a subset, or fit with extend_signatures=True."
+                "other ones. Remove the components before you subset, or fit with extend_signatures=True."
             )
         rest, fitted = regress_genes(matrix, result.sources), genes.fitted
         # Signatures across genes have mean zero. The other genes lose as much as the fitted ones did.

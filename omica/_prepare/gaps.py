@@ -1,0 +1,129 @@
+"""Filling missing values from a low-rank model and a detection curve.
+
+A value goes missing at random, or because it is low: P(missing | x) = rate + (1 − rate) Φ((limit − x) / width).
+The three numbers are learnt from the data, so one method serves both kinds of gap. A gap is filled with its
+expectation, given the model's prediction and given that it is missing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from .standardize import INTERNAL_SEED
+
+#: Fills settle within this many rounds, even where half of the values are missing.
+_ROUNDS = 16
+_MOST_DIRECTIONS = 60
+#: A gene's noise is drawn toward the typical one as if this many values had shown that.
+_PRIOR_VALUES = 10
+_BINS = 40
+
+
+@dataclass(frozen=True)
+class Detection:
+    rate: float
+    limit: float
+    width: float
+
+    @classmethod
+    def fit(cls, predicted: np.ndarray, missing: np.ndarray) -> Detection:
+        """The likeliest curve on a grid, from the share that is missing at each predicted level."""
+        step = predicted.size // 50_000 + 1
+        levels, missing = predicted.ravel()[::step], missing.ravel()[::step]
+        parts = np.array_split(np.argsort(levels), min(_BINS, len(levels)))
+        level, lost, count = np.array([(levels[at].mean(), missing[at].sum(), len(at)) for at in parts]).T
+        spread = max(float(levels.std()), 1e-30)
+        rate, limit, width = np.meshgrid(
+            missing.mean() * np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1]),
+            np.linspace(level[0] - 2 * spread, level[-1], 40),
+            spread * np.geomspace(0.1, 2, 10),
+        )
+        low = scipy.special.ndtr((limit[..., None] - level) / width[..., None])
+        chance = (rate[..., None] + (1 - rate[..., None]) * low).clip(1e-6, 1 - 1e-6)
+        likelihood = np.log(chance) @ lost + np.log1p(-chance) @ (count - lost)
+        share = np.clip(missing.mean(), 1e-6, 1 - 1e-6)
+        at_random = lost.sum() * np.log(share) + (count - lost).sum() * np.log1p(-share)
+        # Two more numbers gain this much by chance about once in 20,000 times.
+        if likelihood.max() < at_random + 10:
+            return cls(1.0, 0.0, 1.0)
+        return cls(*(float(grid.ravel()[likelihood.argmax()]) for grid in (rate, limit, width)))
+
+    def shortfall(self, predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """How far a missing value is expected to lie below its prediction, whose variance is `noise`."""
+        if self.rate == 1:
+            return np.zeros_like(predicted)
+        # The fitted width is that of predictions, so it has the typical gene's noise in it already.
+        width = np.sqrt(np.maximum(self.width**2 - np.median(noise[::97]), 0.1 * self.width**2) + noise)
+        below = (self.limit - predicted) / width
+        chance = self.rate + (1 - self.rate) * scipy.special.ndtr(below)
+        return (1 - self.rate) * noise / width * np.exp(-below * below / 2) / (np.sqrt(2 * np.pi) * chance)
+
+
+class Gaps:
+    """The missing values of a matrix. `layers` are ranges of columns that each have a detection curve."""
+
+    def __init__(self, values: np.ndarray, layers: Sequence[slice] = (slice(None),)) -> None:
+        self.values, self.missing, self.layers = values, np.isnan(values), layers
+        self.seen = (~self.missing).sum(axis=0)
+
+    def fill(self, predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        filled = np.where(self.missing, predicted, self.values)
+        for layer in self.layers:
+            # An observation that lacks a whole layer was not measured, which says nothing about its values.
+            measured = ~self.missing[:, layer].all(axis=1)
+            missing = self.missing[:, layer] & measured[:, None]
+            if missing.any():
+                rows = np.flatnonzero(measured)[:: measured.sum() // 100 + 1]
+                curve = Detection.fit(predicted[rows, layer], missing[rows])
+                of_gene = np.broadcast_to(noise[layer].astype(filled.dtype), missing.shape)[missing]
+                filled[:, layer][missing] -= curve.shortfall(predicted[:, layer][missing], of_gene)
+        return filled
+
+    def noise(self, predicted: np.ndarray, used: float) -> np.ndarray:
+        """Each gene's variance around a prediction that has `used` degrees of freedom per gene."""
+        left = np.where(self.missing, 0, self.values - predicted)
+        squares, freedom = np.einsum("ij,ij->j", left, left), np.maximum(self.seen - used, 0.2 * self.seen)
+        typical = np.empty(len(squares))
+        for layer in self.layers:
+            typical[layer] = np.median((squares / np.maximum(freedom, 1e-9))[layer])
+        return (squares + _PRIOR_VALUES * typical) / (freedom + _PRIOR_VALUES) + 1e-30
+
+    def gene_by_gene(self) -> np.ndarray:
+        """Filled from each gene's own values. Nothing passes between genes, so this is fit to be evidence."""
+        filled = np.where(self.missing, np.nanmean(self.values, axis=0), self.values)
+        for _ in range(3):
+            predicted = np.broadcast_to(filled.mean(axis=0), filled.shape)
+            filled = self.fill(predicted, self.noise(predicted, 1))
+        return filled
+
+    def from_all_genes(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Filled from the directions that stand above the noise, and each gene's noise variance."""
+        (n, p), filled = start.shape, start
+        size = min(n - 1, p, _MOST_DIRECTIONS)
+        basis = np.random.default_rng(INTERNAL_SEED).standard_normal((n, size)).astype(start.dtype)
+        noise, share = self.noise(start.mean(axis=0), 1), 1 - self.missing.mean()
+        for round_ in range(_ROUNDS):
+            mean, spread = filled.mean(axis=0), np.sqrt(noise).astype(start.dtype)
+            even = (filled - mean) / spread
+            for _ in range(1 if round_ else 3):
+                basis = np.linalg.qr(even @ (even.T @ basis))[0]
+            loadings = basis.T @ even
+            squares, turn = np.linalg.eigh(loadings @ loadings.T)
+            # Each direction keeps what it has beyond the largest that noise gives.
+            kept = np.maximum(1 - share * (np.sqrt(n) + np.sqrt(p)) ** 2 / np.maximum(squares, 1e-30), 0)
+            kept[: -max(2 * size // 3, 1) if size < _MOST_DIRECTIONS else 0] = 0
+            predicted = (basis @ (turn * kept).astype(start.dtype) @ turn.T) @ (loadings * spread) + mean
+            noise = self.noise(predicted, 1 + (kept * (2 - kept)).sum())
+            filled = self.fill(predicted, noise)
+        return filled, noise
+
+    def from_model(self, predict: Callable[[np.ndarray], np.ndarray], mean: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Filled in turn with what a fitted model predicts from the filled values."""
+        filled = self.fill(np.broadcast_to(mean.astype(self.values.dtype), self.values.shape), noise)
+        for _ in range(2 * _ROUNDS):
+            filled = self.fill(predict(filled).astype(filled.dtype), noise)
+        return filled
