@@ -140,7 +140,8 @@ def test_raw_is_fitted_with_all_its_genes(tmp_path):
 
 def test_a_mask_counts_as_missing():
     values = np.ma.masked_array(np.log2(BULK + 1), np.eye(*BULK.shape, dtype=bool))
-    for call in (lambda: omica.fastica(values, 2), lambda: omica.FastICA(2).fit(values), lambda: fit(values)):
+    np.testing.assert_array_equal(fit(values, 3).obsm["X_ica"], fit(values.filled(np.nan), 3).obsm["X_ica"])
+    for call in (lambda: omica.fastica(values, 2), lambda: omica.FastICA(2).fit(values)):
         with pytest.raises(ValueError, match="60 NaN"):
             call()
 

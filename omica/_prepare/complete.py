@@ -42,7 +42,9 @@ def with_gaps(values: Any, genes: np.ndarray | None, transform: Transform | None
     if not (isinstance(values, np.ndarray) or (issparse(values) and zeros_missing)):
         return None
     # A sum shows NaN without a mask as large as the matrix.
-    if not (zeros_missing or np.ma.is_masked(values) or (values.dtype.kind == "f" and np.isnan(values.sum()))):
+    if not (
+        zeros_missing or np.ma.is_masked(values) or (values.dtype.kind == "f" and np.isnan(values.sum()))
+    ):
         return None
     prepared = transformed(take_genes(values, genes), transform)
     return prepared.astype(float_dtype(prepared.dtype), copy=False) if np.isnan(prepared).any() else None
@@ -68,7 +70,10 @@ def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
 
 def complete(values: np.ndarray, layers: Sequence[slice] = (slice(None),)) -> Completed:
     gaps = Gaps(values, layers)
-    evidence = gaps.gene_by_gene()
-    filled, noise = gaps.from_all_genes(evidence)
-    observed = gaps.seen / len(values)
+    start = gaps.gene_by_gene()
+    ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
+    filled, noise = gaps.from_all_genes(start, ceilings)
+    evidence = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
+    # That a gene is absent from a group is an observation too.
+    observed = (gaps.seen + np.isfinite(ceilings).sum(axis=0)) / len(values)
     return Completed(filled, evidence, observed, noise * (1 - observed))

@@ -89,7 +89,9 @@ def _are_intensities(sample: Sample, has_gaps: bool) -> bool:
 def guess_kind(sample: Sample) -> str:
     usual = sample.without_wildest_row()
     kind = _by_shape(usual)
-    return "intensities" if kind in ("counts", "linear") and _are_intensities(usual, sample.has_gaps) else kind
+    return (
+        "intensities" if kind in ("counts", "linear") and _are_intensities(usual, sample.has_gaps) else kind
+    )
 
 
 def _by_shape(sample: Sample) -> str:

@@ -94,9 +94,13 @@ def conversion(values: Any, rows: Any, units: Units, workers: Workers) -> Transf
     if preparation.total is not None:
         return _to_total(values, rows, units, preparation.total, workers)
     if preparation.kind == "intensities":
-        if np.nanmax(dense_array(rows)) < min(BEYOND_LOGS, preparation.unit * 2 ** np.nanmax(units.mean) / 10):
+        if np.nanmax(dense_array(rows)) < min(
+            BEYOND_LOGS, preparation.unit * 2 ** np.nanmax(units.mean) / 10
+        ):
             return None
-        offsets = levels_of(intensity_logs(values, preparation.unit), np.where(units.fitted, units.mean, np.nan))
+        offsets = levels_of(
+            intensity_logs(values, preparation.unit), np.where(units.fitted, units.mean, np.nan)
+        )
         return preparation.transform(2.0 ** offsets.astype(np.float64))
     if preparation.takes_logs:
         # They may be prepared already. Take the reading that comes closer to the reference.

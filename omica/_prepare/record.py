@@ -114,7 +114,9 @@ def levels_of(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
 
 def _for_intensities(values: Any, sample: Sample, start: Preparation) -> tuple[Preparation, Any]:
     if sample.negative_share or not sample.largest:
-        raise ValueError("Intensities cannot be negative, nor all zero. Pass values='linear' or values='log'.")
+        raise ValueError(
+            "Intensities cannot be negative, nor all zero. Pass values='linear' or values='log'."
+        )
     # In this unit, log(1 + x) is log x.
     unit = min(1.0, float(10 ** np.floor(np.log10(sample.quantile(0.01) / 1000))))
     logs = intensity_logs(values, unit)

@@ -44,7 +44,9 @@ class Sample:
         self.has_gaps = not sparse.issparse(rows) and bool(np.isnan(rows).any())
         if self.has_gaps:
             # NaN sorts last, so this is the median of the others.
-            middle = np.take_along_axis(np.sort(rows, axis=0), ((~np.isnan(rows)).sum(axis=0)[None] - 1) // 2, axis=0)
+            middle = np.take_along_axis(
+                np.sort(rows, axis=0), ((~np.isnan(rows)).sum(axis=0)[None] - 1) // 2, axis=0
+            )
             rows = np.where(np.isnan(rows), middle, rows)
         rows = sparse.csr_array(rows.astype(np.float64))
         rows.sum_duplicates()

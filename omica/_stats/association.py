@@ -117,12 +117,13 @@ class Source:
             sums, total = np.bincount(codes, values, n_levels), values @ values
             explained = (sums**2 / np.maximum(sizes, 1)).sum() / total
             shift = np.where(pairs > 0, sums * n / pairs, np.nan)
-            within = np.maximum(total - shift * sums, 0)
-            t = shift * np.sqrt(pairs / max(n, 1) * (n - 2) / within)
+            # The noise is that within levels: that the other levels differ among themselves is none.
+            freedom = n - np.count_nonzero(sizes)
+            t = shift * np.sqrt(pairs / max(n, 1) * freedom / np.maximum(total * (1 - explained), 0))
             auroc = u / pairs
         smaller = np.minimum(sizes, n - sizes).astype(int)
         if n <= _MOST_FOR_T_TEST:
-            pval = two_sided(t, n - 2)
+            pval = two_sided(t, freedom)
         elif ties == 0 and n <= _EXACT_TOTAL:
             for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):
                 pval[at] = 2 * _exact_tail(smaller[at], n - smaller[at])[int(min(u[at], pairs[at] - u[at]))]
