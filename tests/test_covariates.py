@@ -33,7 +33,9 @@ def test_every_statistic_equals_scipy(fitted, ties, method, n):
             inside = x.astype(str) == row.level
             u, pval = stats.mannwhitneyu(y[inside], y[~inside])
             if len(x) <= 30:
-                pval = stats.ttest_ind(y[inside], y[~inside]).pvalue
+                levels = pd.get_dummies(x.astype(str)).astype(float)
+                contrast = levels[inside].mean() - levels[~inside].mean()
+                pval = float(OLS(y, levels).fit().t_test(contrast.to_numpy()).pvalue)
             effect = u / inside.sum() / (~inside).sum()
             score, explained = 2 * effect - 1, y.groupby(x).transform("mean").var() / y.var()
         else:
