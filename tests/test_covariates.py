@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from helpers import snapshot
 from scipy import sparse, stats
+from statsmodels.regression.linear_model import OLS
 
 import omica
 
