@@ -37,6 +37,7 @@ def options():
     for action in commands.choices["run"]._actions[1:]:
         value = "|".join(action.choices) if action.choices and not action.metavar else action.metavar
         value = "" if action.nargs == 0 else value or action.dest.upper()
+        value = " ".join(value) if isinstance(value, tuple) else value
         yield f"- `{' '.join([', '.join(action.option_strings), value]).strip()}`: {action.help}"
 
 

@@ -18,21 +18,26 @@ def _read(options: Namespace) -> tuple[AnnData, str]:
 
 
 def _correlate(adata: AnnData, options: Namespace, symbols: str | None) -> None:
-    # A censored time is no quantity, so the columns of --survival are hidden from the choice of covariates.
-    obs, hidden = adata.obs, options.survival or []
-    adata.obs = obs.drop(columns=hidden)
-    try:
-        tl.correlate(
-            adata,
-            options.covariates,
-            sample_key=options.sample_key,
-            categorical=[name for name in options.categorical if name not in hidden],
-            numeric=[name for name in options.numeric if name not in hidden],
-            gene_symbols=symbols,
-            n_jobs=options.jobs,
-        )
-    finally:
-        adata.obs = obs
+    # A censored time is no quantity, so the columns of --survival are no covariates.
+    hidden = options.survival or []
+    tl.correlate(
+        adata,
+        options.covariates,
+        exclude=hidden,
+        sample_key=options.sample_key,
+        categorical=[name for name in options.categorical if name not in hidden],
+        numeric=[name for name in options.numeric if name not in hidden],
+        gene_symbols=symbols,
+        n_jobs=options.jobs,
+    )
+
+
+def _kinds(adata: AnnData, options: Namespace) -> str | dict[str, str]:
+    if not options.modality_values:
+        return options.values
+    if isinstance(adata, AnnData):
+        raise ValueError("--modality-values applies to an h5mu file. Pass --values instead.")
+    return dict.fromkeys(adata.mod, options.values) | dict(options.modality_values)
 
 
 def run(options: Namespace) -> str:
@@ -71,7 +76,7 @@ def run(options: Namespace) -> str:
     tl.ica(
         adata,
         options.n_comps,
-        values=options.values,
+        values=_kinds(adata, options),
         n_top_genes=options.n_top_genes,
         scale="auto" if options.scale is None else options.scale,
         independent=options.independent,
@@ -82,7 +87,8 @@ def run(options: Namespace) -> str:
         n_jobs=options.jobs,
     )
     tl.set_module_cut(adata, options.module_method, options.module_threshold)
-    pp.apply_preparation(adata, n_jobs=options.jobs)
+    if isinstance(adata, AnnData):
+        pp.apply_preparation(adata, n_jobs=options.jobs)
     adata.uns["omica_run"] = {"input": name, "preparation": get.description(adata)["Preparation"]}
     try:
         _correlate(adata, options, symbols)
@@ -100,6 +106,8 @@ def run(options: Namespace) -> str:
 
 def _summary(adata: AnnData, symbols: str | None, folder: Path) -> str:
     top, lines = get.top_genes(adata, n_genes=8, gene_symbols=symbols), []
+    if "modality" in top:
+        top["gene"] = top["modality"] + ":" + top["gene"]
     top["shown"] = top["gene"].where(top["weight"] > 0, "-" + top["gene"])
     for name, row in get.components(adata).iterrows():
         genes = " ".join(top.loc[top["component"] == name, "shown"])

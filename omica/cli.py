@@ -23,6 +23,15 @@ def _whole_number(least: int) -> Callable[[str], int]:
     return parse
 
 
+def _named_kind(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not (name and kind):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a modality and its kind of values, as in rna=counts"
+        )
+    return name, kind
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -37,7 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="the same, on 700 bundled blood cells")
 
     run.add_argument(
-        "input", type=_path, help="h5ad, zarr, a 10x folder or .h5, or a table of genes × samples"
+        "input", type=_path, help="h5ad, h5mu, zarr, a 10x folder or .h5, or a table of genes × samples"
     )
     add = run.add_argument_group("reading").add_argument
     add("--samples", type=_path, metavar="FILE", help="a sample sheet, joined by sample name")
@@ -68,6 +77,13 @@ def build_parser() -> argparse.ArgumentParser:
             default="auto",
             help="counts are normalised and logged, linear values and proportions logged, "
             "and the rest left as they are",
+        )
+        add(
+            "--modality-values",
+            nargs="+",
+            type=_named_kind,
+            metavar="NAME=KIND",
+            help="--values for single modalities of an h5mu file, as in rna=counts",
         )
         add(
             "--n-top-genes",

@@ -22,7 +22,12 @@ PLOTS = {
     "signatures": (),
     "covariates": (),
     "enrichment": (),
-    "matches": None,
+    "matches": (),
+    "differential": (),
+    "survival": (),
+    "hazard_ratios": (),
+    "meta_components": (),
+    "variance_by_modality": (),
 }
 
 
@@ -34,6 +39,10 @@ def _analysed(_fitted):
     omica.tl.scan_n_comps(adata, [2, 3, 4])
     omica.tl.label_components(adata, {1: "$a_$"})
     omica.tl.correlate(adata)
+    omica.tl.differential(adata, "cluster")
+    rng = np.random.default_rng(0)
+    adata.obs["time"], adata.obs["event"] = rng.exponential(size=adata.n_obs), rng.random(adata.n_obs) < 0.7
+    omica.tl.survival(adata, "time", "event")
     omica.tl.enrich(adata, adata.var.dropna().reset_index(names="gene")[["marker_of", "gene"]])
     return adata
 
@@ -48,11 +57,18 @@ def labels(ticks):
     return [tick.get_text().replace(r"\$", "$") for tick in ticks]
 
 
+def data_for(name, adata):
+    if name == "variance_by_modality":
+        parts = {"first": ad.AnnData(adata.X[:, :100]), "$second": ad.AnnData(adata.X[:, 100:])}
+        return [omica.tl.ica(pytest.importorskip("mudata").MuData(parts), 3, n_runs=1, copy=True)]
+    return {"matches": [adata, adata], "meta_components": [dict.fromkeys("abc", adata)]}.get(name, [adata])
+
+
 @pytest.mark.parametrize("name", pl.__all__)
 def test_every_plot_draws_where_it_is_told(adata, name):
-    arguments, settings = (adata,) if PLOTS[name] is None else PLOTS[name], dict(plt.rcParams)
+    arguments, settings = [*data_for(name, adata), *PLOTS[name]], dict(plt.rcParams)
     figure, (left, right) = plt.subplots(1, 2, figsize=(12, 4))
-    drawn = np.ravel(getattr(pl, name)(adata, *arguments, ax=right))
+    drawn = np.ravel(getattr(pl, name)(*arguments, ax=right))
     figure.canvas.draw()
     assert all(ax.figure is figure and ax.has_data() for ax in drawn)
     assert not left.has_data() and len(plt.get_fignums()) == 1

@@ -11,6 +11,7 @@ from .._stats.shape import distance_from_gaussian, looks_gaussian
 from .._whiten.whitening import GENES_ALIKE, Side, whiten
 from .._workers import Workers
 from .evidence import Evidence
+from .layered import layer_of_genes
 
 #: Round numbers. Choosing among these keeps the rounding of one machine or another from changing the choice.
 LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 70, 100, 130, 160, 200, 250, 300)
@@ -33,6 +34,9 @@ _OBSERVATIONS_EACH = 30
 #: Where nothing shows the end of the signal, a fit leaves this many observations unspent, or two thirds of
 #: them. With fewer, a gradient such as age is split up among the samples.
 _SPARE_OBSERVATIONS = 90
+#: More components split a program that bulk modalities share into parts, which differ from seed to seed.
+#: This was set on three layers of breast tumours, where 45 of 70 components were unstable, and 3 of 20.
+_FOR_LAYERS = 20
 _FIRST_LOOK = 48
 
 
@@ -124,6 +128,8 @@ def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
     wanted = max(_ROOM * (strength > _PLAIN).sum(), faint)
     k = next((k for k in LADDER if k >= wanted), LADDER[-1])
     most = min(most, max(sample.n_obs // 3, sample.n_obs - _SPARE_OBSERVATIONS, 4))
+    if layer_of_genes(sample).any() and not sample.cells and min(k, most) > _FOR_LAYERS:
+        return _FOR_LAYERS, "more would split up the programs that the modalities share"
     if k > most:
         return most, "that is the most that omica fits to data of this size"
     return k, "that leaves room for weak programs, beyond the principal components that stand out clearly"

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .._prepare.standardize import Standardized
+from .layered import layer_of_genes
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
 MARGIN = 4.0
@@ -151,9 +152,13 @@ class NoiseTest:
 
     def _smooth_part(self, effect: np.ndarray, noise: np.ndarray, level: np.ndarray) -> float:
         """How much of the evidence a smooth curve over the genes' levels explains."""
-        curves = _smooth_curves(level[self._varies]) * (self._weights / np.sqrt(noise))[:, None]
-        with_curves = effect / np.sqrt(noise) @ curves
-        return float(with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0])
+        layers, level, smooth = layer_of_genes(self.data)[self._varies], level[self._varies], 0.0
+        for code in np.unique(layers):
+            own = layers == code
+            curves = _smooth_curves(level[own]) * (self._weights / np.sqrt(noise))[own, None]
+            with_curves = (effect / np.sqrt(noise))[own] @ curves
+            smooth += float(with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0])
+        return smooth
 
     def _levels_at_ends(self, source: np.ndarray) -> np.ndarray:
         """The genes' means in the third of the observations where the source is lowest, and highest."""

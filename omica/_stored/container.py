@@ -9,9 +9,12 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
+from .modalities import is_mudata, joint_table
+
 
 def check_anndata(adata: Any) -> None:
-    if not isinstance(adata, AnnData):
+    """A MuData passes too."""
+    if not (isinstance(adata, AnnData) or is_mudata(adata)):
         raise ValueError(
             f"adata is a {type(adata).__name__}, not an AnnData. "
             "Wrap it with anndata.AnnData(X), or use omica.fastica on arrays."
@@ -24,6 +27,8 @@ def check_anndata(adata: Any) -> None:
 
 def check_writable(adata: Any, copy: bool = False) -> None:
     check_anndata(adata)
+    if is_mudata(adata) and adata.is_view and not copy:
+        raise ValueError("A view of a MuData cannot take a result. Make it its own with .copy() first.")
     if adata.isbacked and adata.is_view:
         raise ValueError(
             "A view of a backed AnnData cannot take a result. Choose genes with mask_var=, load the view "
@@ -36,14 +41,17 @@ def check_writable(adata: Any, copy: bool = False) -> None:
 def detach(adata: AnnData) -> None:
     """Turn a view into an AnnData of its own, so that writing leaves its parent alone."""
     if adata.is_view:
-        if adata.isbacked:
+        if adata.isbacked or is_mudata(adata):
             check_writable(adata)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ImplicitModificationWarning)
             adata.uns = dict(adata.uns)
 
 
-def obs_table(adata: AnnData) -> pd.DataFrame:
+def obs_table(adata: AnnData, *, aliases: bool = True) -> pd.DataFrame:
+    """For a MuData, with the columns of its modalities. Without `aliases`, each comes under one name only."""
+    if is_mudata(adata):
+        return joint_table(adata, "obs", aliases=aliases)
     return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
 
 

@@ -137,6 +137,9 @@ class Record:
     fit_id: int = 0
     #: Every gene as it was at the fit, so that dropping some does not change the scores of the others.
     all_genes: GeneTable | None = None
+    #: For a MuData, a row for each modality, in the order in which `all_genes` holds their features.
+    modalities: pd.DataFrame | None = None
+    variance_by_modality: np.ndarray | None = None
     projected: bool = False
     projection: Projection | None = None
     #: How modules are cut unless a call says otherwise.

@@ -18,6 +18,7 @@ from .._names import listed
 from .container import check_anndata, detach, loaded, long_frame, obs_table, storable
 from .digest import OBSERVATIONS, changed, digests
 from .keys import DEFAULT_KEY, Keys
+from .modalities import features_of, is_mudata
 from .record import FORMAT_VERSION, GENE_COLUMNS, TABLES, GeneTable, Params, Record, read_record
 
 
@@ -49,7 +50,7 @@ def result_in_the_way(adata: AnnData, keys: Keys) -> Result | None:
 def _erase(adata: AnnData, keys: Keys) -> None:
     for slot, names in [
         (adata.obsm, [keys.sources, keys.reliable, keys.origin]),
-        (adata.varm, [keys.signatures, keys.unmixing]),
+        (adata.varm, [keys.signatures, keys.unmixing, keys.origin]),
         (adata.uns, [keys.uns]),
         (adata.var, map(keys.column, GENE_COLUMNS)),
     ]:
@@ -70,10 +71,12 @@ def write(
     genes: GeneTable,
     transform: Transform | None,
     plain_source: np.ndarray,
+    places: np.ndarray | None = None,
 ) -> None:
     """Store a result in place of any whose slots it takes. `genes` follows `adata.var`.
 
-    `plain_source` is the first source as the genes alone give it, before any batch correction.
+    `plain_source` is the first source as the genes alone give it, before any batch correction. `places`
+    are the rows of `genes` in the record's `all_genes`.
     """
     detach(adata)
     for earlier in _sharing_slots(adata, keys):
@@ -85,6 +88,8 @@ def write(
     origin[:, 1] = np.nan if transform is None else transform.factor
     origin[:, 2] = plain_source
     adata.varm[keys.signatures], adata.varm[keys.unmixing] = genes.signatures, genes.unmixing
+    if places is not None and is_mudata(adata):
+        adata.varm[keys.origin] = places[:, None].astype(np.float64)
     for name in GENE_COLUMNS:
         adata.var[keys.column(name)] = getattr(genes, name)
     adata.uns[keys.uns] = deepcopy(_entry(record, keys))
@@ -150,7 +155,12 @@ class Result:
         origin, projection, preparation = self._origin, self.record.projection, self.record.preparation
         if origin is None or np.isnan(origin[:, 1]).any():
             return None
-        return Transform(projection and projection.from_base, origin[:, 1], preparation.base, preparation.kind == "intensities")  # type: ignore[arg-type]
+        return Transform(
+            None if projection is None else projection.from_base,
+            origin[:, 1],
+            preparation.base,
+            preparation.kind == "intensities",
+        )
 
     @property
     def plain_sources(self) -> np.ndarray:
@@ -163,18 +173,49 @@ class Result:
     @property
     def in_raw(self) -> bool:
         """Whether the result's genes are those of `adata.raw`."""
-        raw, whole = self.adata.raw, self.record.all_genes
-        return self.params.use_raw and raw is not None and whole is not None and raw.n_vars == len(whole.mean)
+        raw, whole = self.adata.raw if self.params.use_raw else None, self.record.all_genes
+        return raw is not None and whole is not None and raw.n_vars == len(whole.mean)
+
+    @functools.cached_property
+    def gene_owner(self) -> Any:
+        """What has the `var` and `var_names` that `genes` follows: the data itself, or its `raw`."""
+        return self.adata.raw if self.in_raw else features_of(self.adata)
 
     @property
-    def gene_owner(self) -> Any:
-        """What has the `var` and `var_names` that `genes` follows: the AnnData, or its `raw`."""
-        return self.adata.raw if self.in_raw else self.adata
+    def modalities(self) -> list[str]:
+        """Empty, unless a MuData was fitted."""
+        return [] if self.record.modalities is None else list(self.record.modalities.index)
+
+    @property
+    def _places(self) -> np.ndarray:
+        """Each feature of a MuData as a row of the record's `all_genes`, or −1 if it was added since."""
+        if self.keys.origin not in self.adata.varm:
+            raise KeyError(
+                f"varm[{self.keys.origin!r}] is missing from the ICA result. Run omica.tl.ica again."
+            )
+        return np.nan_to_num(np.ravel(self.adata.varm[self.keys.origin]), nan=-1).astype(int)
+
+    @functools.cached_property
+    def modality_of_all(self) -> np.ndarray:
+        """The number of the modality of each of `all_genes`. An AnnData is one modality."""
+        if self.record.modalities is None:
+            return np.zeros(len(self.all_genes.mean), int)
+        return np.repeat(np.arange(len(self.modalities)), self.record.modalities["n_features"])
+
+    @functools.cached_property
+    def modality_of_genes(self) -> np.ndarray:
+        """The same for `genes`, with −1 for those that were added to a MuData after the fit."""
+        if not self.modalities:
+            return np.zeros(len(self.genes.mean), int)
+        return np.r_[self.modality_of_all, -1][self._places]
 
     @functools.cached_property
     def genes(self) -> GeneTable:
         if self.in_raw and self.record.all_genes is not None:
             return self.record.all_genes
+        if self.modalities and self.record.all_genes is not None:
+            # mudata replaces the columns of its `var` by those of the modalities' own fits.
+            return self.record.all_genes.take(self._places)
         columns = {}
         for name, absent in GENE_COLUMNS.items():
             if name in ("unlogged_mean", "observed") and self.keys.column(name) not in self.adata.var:
@@ -192,6 +233,8 @@ class Result:
     def all_genes(self) -> GeneTable:
         """The genes of the fit, with any that were dropped since."""
         whole = self.record.all_genes
+        if whole is not None and self.modalities:
+            return whole
         return self.genes if whole is None or whole.estimated.sum() <= self.genes.estimated.sum() else whole
 
     def has(self, name: str) -> bool:

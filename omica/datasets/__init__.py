@@ -2,8 +2,16 @@
 
 from ._bulk import bulk_cohorts
 from ._counts import sparse_counts
+from ._layers import proteins_and_transcripts
 from ._pbmc import pbmc68k_reduced
 from ._study import treatment_study
 from ._three_processes import three_processes
 
-__all__ = ["bulk_cohorts", "pbmc68k_reduced", "sparse_counts", "three_processes", "treatment_study"]
+__all__ = [
+    "bulk_cohorts",
+    "pbmc68k_reduced",
+    "proteins_and_transcripts",
+    "sparse_counts",
+    "three_processes",
+    "treatment_study",
+]

@@ -14,6 +14,7 @@ from ._frames import (
     survival,
     trace,
 )
+from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
 from ._top_genes import top_genes
 
@@ -34,4 +35,5 @@ __all__ = [
     "survival",
     "top_genes",
     "trace",
+    "variance_by_modality",
 ]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
 from anndata import AnnData
 
-from .._names import summarize_verdicts
+from .._names import listed, summarize_verdicts
 from .._stored import DEFAULT_KEY, Result
 
 
@@ -34,6 +35,20 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
         f"{record.n_runs_converged} of {params.n_runs} runs converged"
         f"{', each on a bootstrap sample' * params.resample}.",
     }
+    if record.modalities is not None:
+        lines["Data"] = (
+            f"{record.n_obs:,} observations × {record.n_genes:,} fitted features of the modalities "
+            f"{listed(result.modalities)}."
+        )
+        lines["Preparation"] = (
+            "Each modality was prepared on its own, and given a mean feature variance of 1."
+        )
+        explained = np.sum(np.asarray(record.variance_by_modality), axis=0)
+        for (name, row), share in zip(record.modalities.iterrows(), explained, strict=True):
+            lines[f"Modality {name}"] = (
+                f"{row['n_obs']:,} observations × {row['n_fitted']:,} fitted features, of whose variance the "
+                f"components explain {share:.1%}. {row['preparation']}"
+            )
     if params.batch_key is not None:
         how = "aligned type by type" if record.preparation.cells else "centred"
         lines["Batches"] = f"The batches in {params.batch_key!r} were {how}. {record.confounding}".strip()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -47,6 +48,8 @@ def signatures(
 ) -> pd.DataFrame:
     """The signatures: genes × components, the change in each gene per standard deviation of the source.
 
+    For a MuData the rows are indexed by modality and gene, so `.loc["rna"]` gives those of one modality.
+
     Parameters
     ----------
     estimated_only
@@ -61,6 +64,9 @@ def signatures(
         gene_names(result.gene_owner, gene_symbols),
         _columns(result, labelled)[chosen],
     )
+    if result.modalities:
+        modality = np.array([*result.modalities, ""], object)[result.modality_of_genes]
+        frame.index = pd.MultiIndex.from_arrays([modality, frame.index], names=["modality", "gene"])
     return frame[result.genes.estimated] if estimated_only else frame
 
 

@@ -28,21 +28,28 @@ def check_cut(method: str, threshold: float | None) -> None:
         raise ValueError(f"threshold={threshold!r} is out of range. A usual one for {method!r} is {usual}.")
 
 
-def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
-    """The cut is made among all genes of the fit, so that it stays where it is when some are dropped."""
+def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold: float | None) -> float:
+    """The cut is made among all genes of a modality, so that it stays where it is when some are dropped."""
     cutoff = _THRESHOLDS[method] if threshold is None else threshold
     if method == "imodulon":
-        weights = genes.whole.signatures[genes.whole.estimated, component].astype(np.float64)
-        passed = np.abs(weights[beyond_normality(weights, cutoff)])
-        return np.abs(genes.weights(component)) >= passed.min(initial=np.inf)
+        weights = genes.whole.signatures[genes.estimated_in(code), component].astype(np.float64)
+        return np.abs(weights[beyond_normality(weights, cutoff)]).min(initial=np.inf)
     if method == "fdr":
-        sizes = np.abs(genes.z_of_all(component))
+        sizes = np.abs(genes.z_of_all(component, code))
         passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= cutoff]
-        cutoff = passed.min(initial=np.inf)
-    elif threshold is None and not genes.result.record.preparation.cells:
-        peak = np.sort(np.abs(genes.z_of_all(component)))[-3:].mean()
-        cutoff = _BULK_START + _BULK_RISE * max(peak - _BULK_START, 0)
-    return np.abs(genes.z(component)) >= cutoff
+        return passed.min(initial=np.inf)
+    if threshold is None and not genes.result.record.preparation.cells:
+        peak = np.sort(np.abs(genes.z_of_all(component, code)))[-3:].mean()
+        rising = _BULK_START + _BULK_RISE * max(peak - _BULK_START, 0)
+        # A program may be absent from a modality, whose noise must then stay out of the module.
+        return max(rising, cutoff) if genes.result.modalities else rising
+    return cutoff
+
+
+def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
+    cutoffs = np.array([_cutoff(genes, component, code, method, threshold) for code in genes.codes])
+    scores = genes.weights(component) if method == "imodulon" else genes.z(component)
+    return np.abs(scores) >= cutoffs[np.searchsorted(genes.codes, genes.modality)]
 
 
 def modules(
@@ -53,6 +60,7 @@ def modules(
     threshold: float | None = None,
     by: By = "specificity",
     direction: Literal["both", "up", "down"] = "both",
+    modality: str | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
@@ -68,6 +76,8 @@ def modules(
         Without either argument, the cut is the one of `tl.set_module_cut`, which starts as `"z"`.
     by
         What the z-scores are of: see `top_genes`.
+    modality
+        Only the genes of this modality of a MuData. Each modality is cut on its own, by default at 4 or more.
 
     Returns
     -------
@@ -78,10 +88,10 @@ def modules(
         threshold = result.record.module_threshold
     cut = method or result.record.module_method
     check_cut(cut, threshold)
-    genes = GeneScores(result, "weight" if cut == "imodulon" else by, gene_symbols)
+    genes = GeneScores(result, "weight" if cut == "imodulon" else by, gene_symbols, modality)
     frame = genes.frame(
         {
-            at: ranked(genes.scores(at), direction, _standing_out(genes, at, cut, threshold))
+            at: ranked(genes.ranking(at), direction, _standing_out(genes, at, cut, threshold))
             for at in select(result, components)
         }
     )
@@ -91,11 +101,11 @@ def modules(
 
 
 def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any]) -> pd.DataFrame:
-    """Modules with each name once, at its strongest, and the component's label in `source`."""
-    frame = modules(adata, components, **options).drop_duplicates(["component", "gene"])
-    labels = frame["label"] if "label" in frame else [""] * len(frame)
-    names = ["_".join([name, *label.split()]) for name, label in zip(frame["component"], labels, strict=True)]
-    return frame.assign(source=names)
+    """Modules with each name once, at its strongest. The label and any modality are in `source`."""
+    frame = modules(adata, components, **options)
+    frame = frame.drop_duplicates([name for name in ("component", "modality", "gene") if name in frame])
+    parts = frame[[name for name in ("component", "label", "modality") if name in frame]].to_numpy()
+    return frame.assign(source=["_".join(" ".join(row).split()) for row in parts])
 
 
 def network(adata: AnnData, components: Selection = None, **options: Any) -> pd.DataFrame:

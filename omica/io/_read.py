@@ -19,7 +19,9 @@ from scipy.io import mmread
 from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts
+from .._stored import MuData
 from ._files import existing
+from ._h5mu import read_h5mu
 from ._sample_sheet import join_samples
 from ._table import read_table
 
@@ -34,23 +36,28 @@ def read(
     layer: str | None = None,
     stream: bool | None = None,
     **table_options: Any,
-) -> ad.AnnData:
-    """Read h5ad, zarr, a 10x folder or `.h5`, or a table. Other options go to `read_table`.
+) -> ad.AnnData | MuData:
+    """Read h5ad, h5mu, zarr, a 10x folder or `.h5`, or a table. Other options go to `read_table`.
 
     Parameters
     ----------
     samples
         A sample sheet to join by name: see `join_samples`.
     layer
-        The layer that becomes `X`.
+        The layer that becomes `X`; in an h5mu, for each modality that has it.
     stream
         Keep the matrix of an h5ad or zarr on disk, as a Dask array. The default does so if it is large.
     """
     path = existing(path)
-    if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5", ".hdf5"):
+    if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5mu", ".h5", ".hdf5"):
         return _with_layer(read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
         raise ValueError(f"--{given[0]} applies to tables, and {path.name} is none. Leave it out.")
+    if path.suffix.lower() == ".h5mu":
+        mdata = read_h5mu(path, layer, stream)
+        if samples is not None:
+            join_samples(mdata, samples)
+        return mdata
     try:
         with warnings.catch_warnings():
             # About old formats and repeated names, neither of which matters here.

@@ -10,14 +10,18 @@ import anndata as ad
 import pandas as pd
 
 from .. import get
-from .._stored import DEFAULT_KEY
+from .._log import warn
+from .._stored import DEFAULT_KEY, is_mudata
 from ._files import existing, staged
+from ._h5mu import write_h5mu
 from ._report import write_report
 from ._signatures import write_frame, write_signatures
 
-#: All of these are always written, so that none is left over from another analysis.
+#: All of these are always written, so that none is left over from another analysis. Only the result
+#: is one of two.
 OUTPUTS = (
     "result.h5ad",
+    "result.h5mu",
     "report.html",
     "components.csv",
     "sources.csv",
@@ -56,9 +60,12 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
     signatures = get.signatures(adata, estimated_only=True, key=key).reset_index()
     if symbols is not None:
         shown = get.signatures(adata, 1, estimated_only=True, gene_symbols=symbols, key=key)
-        signatures.insert(1, "symbol", shown.index)
+        signatures.insert(shown.index.nlevels, "symbol", shown.index.get_level_values("gene"))
+    components = get.components(adata, key=key)
+    if is_mudata(adata):
+        components = components.join(get.variance_by_modality(adata, key=key).add_prefix("variance_in_"))
     tables = {
-        "components": get.components(adata, key=key).reset_index(),
+        "components": components.reset_index(),
         "sources": get.sources(adata, key=key).rename_axis("observation").reset_index(),
         "signatures": signatures,
         "top_genes": get.top_genes(adata, n_genes=50, gene_symbols=symbols, key=key),
@@ -85,6 +92,8 @@ def write_results(
 ) -> Path:
     """Write what `omica run` writes: the report, the tables, a workbook and `result.h5ad`. All or none.
 
+    A MuData is written as `result.h5mu`.
+
     Parameters
     ----------
     title, notes
@@ -102,5 +111,10 @@ def write_results(
             adata, scratch / "report.html", title=title, notes=notes, gene_symbols=gene_symbols, key=key
         )
         with ad.settings.override(allow_write_nullable_strings=True):
-            adata.write_h5ad(scratch / "result.h5ad")
+            if is_mudata(adata):
+                write_h5mu(adata, scratch / "result.h5mu")
+            else:
+                adata.write_h5ad(scratch / "result.h5ad")
+    if (other := folder / ("result.h5ad" if is_mudata(adata) else "result.h5mu")).exists():
+        warn(f"{str(other)!r} is from another analysis, and does not belong to these results.")
     return folder

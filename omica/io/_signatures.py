@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get
-from .._stored import DEFAULT_KEY
+from .._stored import DEFAULT_KEY, Result
 from ..get._select import Selection
 from ._files import staged
 
@@ -64,6 +65,8 @@ def write_signatures(
     - `.gmt`: the up and the down genes of each module.
     - `.rnk`: genes ranked by their z-score, for GSEA. Several components give `name_IC1.rnk` and so on.
 
+    For a MuData, tables have a `modality` column, and each modality gets its own gene sets and `.rnk` files.
+
     Parameters
     ----------
     components
@@ -100,11 +103,13 @@ def write_signatures(
             # decoupler splits lines at spaces too, so the description has none.
             _write_lines(file, ([name, "omica", *genes] for name, genes in sets.items()))
         elif suffix == ".rnk":
-            for name in names:
+            for name, modality in itertools.product(names, Result(adata, key).modalities or [""]):
                 # GSEA takes each name once, so the strongest of a repeated one stays.
-                genes = get.top_genes(adata, name, None, **shown).drop_duplicates("gene")
+                genes = get.top_genes(adata, name, None, modality=modality or None, **shown).drop_duplicates(
+                    "gene"
+                )
                 weights = genes.set_index("gene")["z"].sort_values(ascending=False, kind="stable")
-                own = file if len(names) == 1 else file.with_stem(f"{file.stem}_{name}")
+                own = file.with_stem("_".join(filter(None, [file.stem, name * (len(names) > 1), modality])))
                 _write_lines(own, ([str(gene), repr(weight)] for gene, weight in weights.items()))
         else:
             write_frame(get.signatures(adata, names, labelled=True, **shown).reset_index(), file)

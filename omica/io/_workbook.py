@@ -21,6 +21,7 @@ _MOST_ROWS = 1_048_575
 _SHEETS = {
     "Summary": "One row per component. Stability compares random starts, and replication halves of the data.",
     "Top genes": "Weight is a gene’s change per standard deviation of the source; z says how specific it is.",
+    "Modalities": "The share of each modality's variance that each component explains.",
     "Covariates": "Effect is r, or the AUROC of a level against the rest. Score is r, or 2·AUROC − 1.",
     "Differential": "Effect is a source's change against the reference level, or its slope; se is its error.",
     "Survival": "The hazard ratio is per standard deviation of the source, with its 95% interval.",
@@ -63,10 +64,13 @@ def write_workbook(
     adata: AnnData, path: Path, components: Selection, n_genes: int | None, gene_symbols: str | None, key: str
 ) -> None:
     top = get.top_genes(adata, components, n_genes, gene_symbols=gene_symbols, key=key)
-    leading = top[top["rank"] <= 10].groupby("component", observed=True)["gene"].agg(", ".join)
+    shown = top.assign(gene=top["gene"] + " (" + top["modality"] + ")") if "modality" in top else top
+    leading = shown[shown["rank"] <= 10].groupby("component", observed=True)["gene"].agg(", ".join)
     summary = get.components(adata, components, key=key).assign(top_genes=leading.rename(str)).reset_index()
     first = [name for name in ("component", "label", "verdict", "top_genes") if name in summary]
     sheets = {"Summary": summary[[*first, *summary.columns.drop(first)]], "Top genes": top}
+    if "modality" in top:
+        sheets["Modalities"] = get.variance_by_modality(adata, components, key=key).reset_index()
     if get.has(adata, "correlations", key=key):
         sheets["Covariates"] = get.correlations(adata, components, key=key)
     if get.has(adata, "differential", key=key):

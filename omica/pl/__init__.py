@@ -12,6 +12,7 @@ from ._differential import differential
 from ._distributions import by_group, densities, observations
 from ._genes import signatures, top_genes
 from ._meta import meta_components
+from ._modalities import variance_by_modality
 from ._survival import hazard_ratios, survival
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "signatures",
     "survival",
     "top_genes",
+    "variance_by_modality",
 ]

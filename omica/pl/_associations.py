@@ -89,6 +89,8 @@ def enrichment(
     """
     names, table = style.titles(adata, components, key), get.enrichment(adata, components, key=key)
     table = table[table["pval_adj"] <= fdr].astype({"component": str})
+    if "modality" in table:
+        table["gene_set"] += " (" + table["modality"] + ")"
     names = names[names.index.isin(table["component"])]
     count = min(max(40 // max(len(names), 1), 1), 5) if n_sets is None else positive_integer("n_sets", n_sets)
     if table.empty:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -16,6 +18,13 @@ from ..get._top_genes import By, GeneScores
 from . import _style as style
 
 
+def _labels(genes: Iterable[str], modalities: Iterable[str] | None) -> list[str]:
+    labels = [style.text(gene, 18) for gene in genes]
+    if modalities is None:
+        return labels
+    return [f"{label} ({style.text(name, 12)})" for label, name in zip(labels, modalities, strict=True)]
+
+
 @style.styled
 def top_genes(
     adata: AnnData,
@@ -23,14 +32,18 @@ def top_genes(
     n_genes: int = 10,
     *,
     by: By = "specificity",
+    modality: str | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """The weights of the genes that `get.top_genes` ranks first, as bars. A panel per component."""
-    table = get.top_genes(adata, components, n_genes, by=by, gene_symbols=gene_symbols, key=key)
+    table = get.top_genes(
+        adata, components, n_genes, by=by, modality=modality, gene_symbols=gene_symbols, key=key
+    )
+    table["shown"] = _labels(table["gene"], table.get("modality"))
     names, axes = style.component_panels(
-        adata, components, key, ax, 2.4, 0.8 + style.LINE * table["rank"].max()
+        adata, components, key, ax, 2.4 + 0.6 * ("modality" in table), 0.8 + style.LINE * table["rank"].max()
     )
     for name, axis in zip(names, axes, strict=True):
         genes = table[table["component"] == name].sort_values("z", ascending=False)
@@ -41,7 +54,7 @@ def top_genes(
         axis.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axis.tick_params(axis="y", length=0)
         axis.spines["left"].set_visible(False)
-        style.label_positions(axis, "y", [style.text(gene, 18) for gene in genes["gene"]])
+        style.label_positions(axis, "y", genes["shown"].tolist())
     return axes
 
 
@@ -67,6 +80,7 @@ def signatures(
     genes = GeneScores(Result(adata, key), gene_symbols=gene_symbols)
     z = pd.DataFrame(np.column_stack([genes.z(at) for at in select(genes.result, names.index)]), genes.names)
     top = np.argsort(-z.abs().to_numpy(), axis=0, kind="stable")[:count].T.ravel()
-    shown = (z / z.abs().max()).iloc[list(dict.fromkeys(top))]
-    shown = shown.set_axis([style.text(gene, 18) for gene in shown.index]).set_axis(names.tolist(), axis=1)
+    rows = list(dict.fromkeys(top))
+    labels = _labels(genes.names[rows], genes.modality_names[rows] if genes.result.modalities else None)
+    shown = (z / z.abs().max()).iloc[rows].set_axis(labels).set_axis(names.tolist(), axis=1)
     return style.heatmap(ax, shown, 1, "relative z-score")

@@ -197,9 +197,9 @@ def shown_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def obs_column(adata: AnnData, name: str) -> pd.Series:
-    if name not in adata.obs:
-        raise KeyError(f"{name!r} is not a column of obs. It has {list(adata.obs.columns)}.")
-    return obs_table(adata)[name]
+    if name not in (obs := obs_table(adata)):
+        raise KeyError(f"{name!r} is not a column of obs. It has {list(obs.columns)}.")
+    return obs[name]
 
 
 def groups_of(column: pd.Series, most: int) -> pd.Categorical:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anndata import AnnData
 
 from .._matrix import transform_whole
-from .._stored import DEFAULT_KEY, Result, check_writable
+from .._stored import DEFAULT_KEY, Result, check_writable, refuse_mudata
 from .._workers import start_workers
 from ..tl._input import Default, source_as_fitted
 from ..tl._prepared_values import in_genes_of, transform_to_fitted
@@ -22,6 +22,7 @@ def apply_preparation(
     -------
     `None`, or the copy. Sets `X`, and `uns["log1p"]` if omica took a logarithm.
     """
+    refuse_mudata(adata, "pp.apply_preparation")
     check_writable(adata, copy)
     if adata.isbacked:
         raise ValueError("Replacing X would change the backed file. Load it with .to_memory() first.")

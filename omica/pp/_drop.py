@@ -8,13 +8,27 @@ from .._log import logger
 from .._matrix import as_matrix
 from .._names import listed
 from .._prepare.sample import Sample, peek
-from .._stored import check_anndata
+from .._stored import MuData, check_anndata, is_mudata
 from .._workers import start_workers
 from ..tl._input import source_of
 
 
+def _drop_in_modalities(mdata: MuData, missing: bool, n_jobs: int | None) -> MuData:
+    kept = {name: drop_unusable(adata, missing=missing, n_jobs=n_jobs) for name, adata in mdata.mod.items()}
+    if all(adata is mdata.mod[name] for name, adata in kept.items()):
+        return mdata
+    smaller = mdata.copy()
+    for name, adata in kept.items():
+        if adata is not mdata.mod[name]:
+            smaller.mod[name] = adata
+    smaller.update()
+    return smaller
+
+
 def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None = None) -> AnnData:
     """Leave out observations that hold nothing, such as empty droplets or a failed library.
+
+    In a MuData, an observation is left out of the modalities in which it is empty.
 
     Parameters
     ----------
@@ -26,6 +40,8 @@ def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None =
     A copy without them, or `adata` itself if there is nothing to leave out.
     """
     check_anndata(adata)
+    if is_mudata(adata):
+        return _drop_in_modalities(adata, missing, n_jobs)
     values = source_of(adata, None).values
     with start_workers(n_jobs) as workers:
         matrix = as_matrix(values, workers, in_tiles=True)

@@ -17,9 +17,9 @@ _MOST_LEVELS = 50
 
 
 def batch_codes(adata: AnnData, batch_key: str) -> np.ndarray:
-    if batch_key not in adata.obs:
-        raise KeyError(f"batch_key={batch_key!r} is not a column of obs. It has {list(adata.obs.columns)}.")
-    codes = obs_table(adata)[batch_key].factorize()[0]
+    if batch_key not in (obs := obs_table(adata)):
+        raise KeyError(f"batch_key={batch_key!r} is not a column of obs. It has {list(obs.columns)}.")
+    codes = obs[batch_key].factorize()[0]
     if unknown := int((codes < 0).sum()):
         raise ValueError(
             f"{unknown:,} observations have no {batch_key!r}. Give them a batch, or leave them out."
@@ -51,7 +51,9 @@ def _explained_by(batches: np.ndarray, groups: np.ndarray) -> float:
 def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray) -> str:
     """A sentence on the groupings in `obs` that go with the batches, which is also given as a warning."""
     shares = {}
-    for name, column in obs_table(adata).drop(columns=batch_key).items():
+    # In a MuData, "rna:batch" and "batch" can be the same column.
+    own_names = [batch_key, batch_key.partition(":")[2]]
+    for name, column in obs_table(adata, aliases=False).drop(columns=own_names, errors="ignore").items():
         codes, levels = column.factorize()
         is_grouping = len(levels) == 2 or not pd.api.types.is_numeric_dtype(column)
         if is_grouping and 1 < len(levels) <= min(_MOST_LEVELS, len(codes) / 2):
@@ -63,7 +65,7 @@ def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray) -> s
         for names, sentence in [
             (
                 whole,
-                "{} is wholly confounded with {}: no batch has two levels, so nothing of it is left to share.",
+                "{} is wholly confounded with {}: no batch has two levels, so none of it is left to share.",
             ),
             (partly, "{} is partly confounded with {}, so the correction can take away some of that too."),
         ]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._stored import check_anndata, obs_table
+from .._stored import check_anndata, features_of, obs_table
 from ..get._modules import check_cut
 from ..get._select import gene_names
 from ..io._gene_sets import GeneSets, read_gene_sets
@@ -98,10 +98,11 @@ def check_annotations(
     check_anndata(adata)
     check_cut(*module_cut)
     sets = read_gene_sets(gene_sets) if gene_sets is not None else {}
-    symbols = gene_symbols or _symbol_column(adata, sets)
-    gene_names(adata, symbols)
+    features = features_of(adata)
+    symbols = gene_symbols or _symbol_column(features, sets)
+    gene_names(features, symbols)
     if sets:
-        check_names_match(adata, sets, symbols)
+        check_names_match(features, sets, symbols)
     named, forced = expand_entries(adata, as_list(covariates)), forced_kinds(categorical, numeric)
     read = read_covariates(adata, [*named, *forced, *as_list(sample_key)], forced, None, symbols)
     for item in read[: len(named)]:

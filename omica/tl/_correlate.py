@@ -13,7 +13,7 @@ from .._checks import one_of
 from .._log import logger
 from .._matrix import Transform
 from .._stats.association import Covariate, adjusted
-from .._stored import DEFAULT_KEY, Result, obs_table
+from .._stored import DEFAULT_KEY, Result, is_mudata, obs_table
 from .._workers import Workers, start_workers
 from ..get._select import Selection, select, with_components
 from ._covariate_tests import Samples, test_observations
@@ -34,6 +34,7 @@ def correlate(
     keys: str | Iterable[str] | None = None,
     *,
     components: Selection = None,
+    exclude: str | Iterable[str] | None = None,
     method: Literal["pearson", "spearman"] = "pearson",
     sample_key: str | None = None,
     categorical: str | Iterable[str] | None = None,
@@ -55,6 +56,9 @@ def correlate(
         Columns of `obs`, genes, columns of `obsm`, or genes that only `raw` has, looked up in that order.
         `"protein:CD4"` is a column of the frame `obsm["protein"]`, `"X_pca:0"` one of an array, and
         `"protein"` stands for all its columns. `None` takes all columns of `obs` but constants and IDs.
+        In a MuData, a modality's column of `obs` is `"rna:age"`, or `"age"` unless the modalities disagree.
+    exclude
+        Columns that `keys=None` leaves out, such as a censored time.
     method
         The correlation for numeric covariates.
     sample_key
@@ -81,10 +85,14 @@ def correlate(
         None if sample_key is None else Samples(read_grouping(obs_table(adata), "sample_key", sample_key))
     )
     forced = forced_kinds(categorical, numeric)
-    names = [name for name in adata.obs.columns if name != sample_key] if keys is None else as_list(keys)
+    left_out = [*as_list(sample_key), *as_list(exclude)]
+    if is_mudata(adata):
+        left_out += [name.partition(":")[2] for name in left_out]
+    usual = [name for name in obs_table(adata, aliases=False) if name not in left_out]
+    names = usual if keys is None else as_list(keys)
     named, names = set() if keys is None else set(names), expand_entries(adata, names)
     no_genes = all(name in adata.obs or str(name).partition(":")[0] in adata.obsm for name in names)
-    source = None if no_genes else source_as_fitted(result, adata, layer)
+    source = None if no_genes or is_mudata(adata) else source_as_fitted(result, adata, layer)
 
     def prepare() -> Transform | None:
         try:

@@ -14,7 +14,7 @@ from .._log import logger
 from .._matrix import Transform, gene_columns, transformed
 from .._names import listed
 from .._stats.association import Covariate
-from .._stored import obs_table
+from .._stored import is_mudata, obs_table
 from ..get._select import gene_names
 from ._input import Source, source_of
 from ._obsm_columns import find_in_obsm, names_in
@@ -121,12 +121,18 @@ def _measurements(
 ) -> dict[str, pd.Series]:
     """The keys that are genes of the source, or else columns of `obsm`, or else genes of `raw`."""
     found = {}
-    if genes := _find_genes(adata if source is None else source.owner, keys, gene_symbols):
+    if is_mudata(adata):
+        if features := [key for key in keys if key in adata.var_names]:
+            raise ValueError(
+                f"The features of a MuData cannot be covariates: {listed(features)}. Copy their values into "
+                "obs, or see the column correlation of get.top_genes."
+            )
+    elif genes := _find_genes(adata if source is None else source.owner, keys, gene_symbols):
         found = _expression((source or source_of(adata, None)).values, genes, prepare())
     for key in keys:
         if key not in found and (column := find_in_obsm(adata, key)) is not None:
             found[key] = column
-    if adata.raw is not None and (rest := [key for key in keys if key not in found]):
+    if not is_mudata(adata) and adata.raw is not None and (rest := [key for key in keys if key not in found]):
         symbols = gene_symbols if gene_symbols in adata.raw.var else None
         if genes := _find_genes(adata.raw, rest, symbols):
             logger.info("%s was read from adata.raw, as it is stored there", listed(genes))

@@ -65,43 +65,16 @@ def _expected_overlap(in_module: sparse.csr_array, in_set: sparse.csr_array, lev
     return (in_module @ in_bin / in_bin.sum(axis=0)) @ (in_set @ in_bin).T
 
 
-def enrich(
-    adata: AnnData,
-    gene_sets: GeneSets,
-    *,
-    components: Selection = None,
-    method: Literal["z", "fdr", "imodulon"] | None = None,
-    threshold: float | None = None,
-    min_size: int = 2,
-    gene_symbols: str | None = None,
-    key: str = DEFAULT_KEY,
-) -> pd.DataFrame:
-    """Over-representation of gene sets in the up and the down part of each module.
-
-    Strongly expressed genes enter modules more easily, and many gene sets are made of them. So the expected
-    overlap is that of genes of like expression, in up to 50 bins. `pval = P(overlap ≥ observed)` under the
-    hypergeometric distribution that has this mean. The background is the genes that have an estimate, since
-    only they could enter a module. A repeated name counts once.
-
-    Parameters
-    ----------
-    gene_sets
-        A GMT path, a dict of gene lists, or a long frame. Its columns are found by name (`gene_set` and
-        `gene`, `source` and `target`, …), or else are its first two.
-    method, threshold
-        How modules are cut: see `get.modules`.
-    min_size
-        Test only sets with this many genes in the background.
-
-    Returns
-    -------
-    One row per test, most significant first within each component: `component`, `direction`, `gene_set`,
-    `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
-    (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
-    """
-    result, sets = Result(adata, key), read_gene_sets(gene_sets)
-    check_names_match(result.gene_owner, sets, gene_symbols)
-    genes, estimated = result.genes, result.genes.estimated
+def _test_sets(
+    result: Result,
+    estimated: np.ndarray,
+    found: pd.DataFrame,
+    sets: Mapping[str, list[str]],
+    min_size: int,
+    gene_symbols: str | None,
+) -> pd.DataFrame | None:
+    """The `found` modules against the `estimated` genes, if any set is large enough among those."""
+    genes = result.genes
     level = gene_level(genes.mean[estimated], genes.std[estimated], genes.scale[estimated])
     levels = (
         pd.Series(level).groupby(gene_names(result.gene_owner, gene_symbols)[estimated], sort=False).max()
@@ -109,14 +82,10 @@ def enrich(
     names = levels.index
     background = {gene: at for at, gene in enumerate(names)}
     in_set = _membership(sets.values(), background)
-    tested = np.flatnonzero(in_set.sum(axis=1) >= positive_integer("min_size", min_size))
+    tested = np.flatnonzero(in_set.sum(axis=1) >= min_size)
     if not len(tested):
-        raise ValueError(
-            f"No gene set has {min_size} genes among the {len(names)} with an estimate. "
-            "Fit with extend_signatures=True, or use larger sets."
-        )
+        return None
     in_set, set_names = in_set[tested], np.array(list(sets), dtype=object)[tested]
-    found = modules(adata, components, method=method, threshold=threshold, gene_symbols=gene_symbols, key=key)
     parts = found.groupby(["component", "direction"], observed=True)["gene"].unique()
     by_gene, shared = in_set.tocsc(), np.full((len(parts), len(tested)), "", dtype=object)
     for row, members in zip(shared, parts, strict=True):
@@ -147,8 +116,66 @@ def enrich(
     counts, inverse = np.unique(counts, axis=0, return_inverse=True)
     frame["pval"] = 1.0
     frame.loc[hits.index, "pval"] = scipy.stats.hypergeom.sf(*counts.T)[inverse.ravel()]
-    frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     frame["genes"] = [text[2:] for text in shared.ravel()]
+    return frame
+
+
+def enrich(
+    adata: AnnData,
+    gene_sets: GeneSets,
+    *,
+    components: Selection = None,
+    method: Literal["z", "fdr", "imodulon"] | None = None,
+    threshold: float | None = None,
+    min_size: int = 2,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """Over-representation of gene sets in the up and the down part of each module.
+
+    Strongly expressed genes enter modules more easily, and many gene sets are made of them. So the expected
+    overlap is that of genes of like expression, in up to 50 bins. `pval = P(overlap ≥ observed)` under the
+    hypergeometric distribution that has this mean. The background is the genes that have an estimate, since
+    only they could enter a module. A repeated name counts once. In a MuData, each modality is tested on its
+    own, and the rows have a `modality`.
+
+    Parameters
+    ----------
+    gene_sets
+        A GMT path, a dict of gene lists, or a long frame. Its columns are found by name (`gene_set` and
+        `gene`, `source` and `target`, …), or else are its first two.
+    method, threshold
+        How modules are cut: see `get.modules`.
+    min_size
+        Test only sets with this many genes in the background.
+
+    Returns
+    -------
+    One row per test, most significant first within each component: `component`, `direction`, `gene_set`,
+    `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
+    (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
+    """
+    result, sets = Result(adata, key), read_gene_sets(gene_sets)
+    check_names_match(result.gene_owner, sets, gene_symbols)
+    found = modules(adata, components, method=method, threshold=threshold, gene_symbols=gene_symbols, key=key)
+    smallest, tables = positive_integer("min_size", min_size), []
+    for code, name in enumerate(result.modalities or [""]):
+        among = result.genes.estimated & (result.modality_of_genes == code)
+        own = found[found["modality"] == name] if result.modalities else found
+        if (
+            among.any()
+            and (tests := _test_sets(result, among, own, sets, smallest, gene_symbols)) is not None
+        ):
+            if result.modalities:
+                tests.insert(1, "modality", name)
+            tables.append(tests)
+    if not tables:
+        raise ValueError(
+            f"No gene set has {min_size} genes among the {result.genes.estimated.sum()} with an estimate. "
+            "Fit with extend_signatures=True, or use larger sets."
+        )
+    frame = pd.concat([tests for tests in tables if len(tests)] or tables, ignore_index=True)
+    frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))
     frame = frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})
     result.store(enrichment=frame[frame["overlap"] > 0].reset_index(drop=True))
     return with_components(result, frame)

@@ -3,42 +3,42 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from .. import __version__, _stored
+from .. import _stored
 from .._checks import one_of
-from .._fit import Fit, check_fit_memory, fit
+from .._fit import check_fit_memory, fit
 from .._log import logger, warn_not_converged
-from .._names import component_names, summarize_verdicts
-from .._prepare.query import describe_values, level_range, unlogged_means
+from .._names import summarize_verdicts
 from .._prepare.standardize import Standardized
-from .._solve.settings import resolve_settings
-from .._stored import GeneTable, Params, Record
-from .._whiten.components import Components
-from .._whiten.regression import Regression, regress_genes
-from .._workers import start_workers
+from .._solve.settings import Settings, resolve_settings
+from .._stored import MuData, Params
 from .._whiten.embedding import through_embedding, without_batches
+from .._workers import Workers, start_workers
 from ._batches import batches_to_fit, confounded_columns, read_embedding
 from ._input import Default, Prepared, positions_in, prepare, resolve_scale, source_of
+from ._joined import Joined
+from ._modalities import prepare_modalities
+from ._record import record_of
 
 #: Before the number is chosen, there must be room for this many.
 _FEW_COMPONENTS = 5
 
 
 def ica(
-    adata: AnnData,
+    adata: AnnData | MuData,
     n_comps: int | None = None,
     *,
-    values: str = "auto",
-    layer: str | None = None,
+    values: str | Mapping[str, str] = "auto",
+    layer: str | Mapping[str, str | None] | None = None,
     use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
-    n_top_genes: int | None = None,
+    n_top_genes: int | Mapping[str, int | None] | None = None,
     scale: bool | Literal["auto"] = "auto",
     batch_key: str | None = None,
     use_rep: str | None = None,
@@ -56,7 +56,7 @@ def ica(
     n_jobs: int | None = None,
     key_added: str | None = None,
     copy: bool = False,
-) -> AnnData | None:
+) -> AnnData | MuData | None:
     """Independent component analysis, with a verdict on each component.
 
     Fits `(prepared X − mean) / scale ≈ sources @ signatures.T`. Sources have unit variance, so a
@@ -68,6 +68,9 @@ def ica(
     adata
         Observations × genes. The matrix may be dense or sparse, and in memory, in a backed h5ad, in zarr or
         in a Dask array. It is never changed. A dense matrix in memory may have missing values.
+        The modalities of a MuData are fitted together, and samples may lack some of them. Each is prepared
+        on its own, and weighted so that its features have a mean variance of 1. `values`, `layer`,
+        `mask_var` and `n_top_genes` may then be dicts by modality.
     n_comps
         The number of components. `None` chooses it.
     values
@@ -146,17 +149,29 @@ def ica(
         n_runs=n_runs,
         resample=resample,
     )
-    scale, source = resolve_scale(scale), source_of(adata, layer, use_raw)
-    own_genes = positions_in(source, adata)
+    scale = resolve_scale(scale)
     if batch_key is not None and use_rep is not None:
         raise ValueError("batch_key and use_rep both say how to treat batches. Pass only one of them.")
     batches = None if batch_key is None else batches_to_fit(adata, batch_key)
     embedding = None if use_rep is None else read_embedding(adata, use_rep, settings.n_comps)
     confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches)
     with start_workers(n_jobs) as workers:
-        check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
-        prepared = prepare(adata, source, values, mask_var, n_top_genes, workers, batches)
-        data = prepared.standardized(scale, workers, whitening=True)
+        choosing = {"values": values, "layer": layer, "mask_var": mask_var, "n_top_genes": n_top_genes}
+        prepared: Prepared | Joined
+        data: Standardized
+        if _stored.is_mudata(adata):
+            if use_raw:
+                raise ValueError(
+                    "use_raw does not apply to a MuData. Put the values in a layer, and pass layer=."
+                )
+            prepared = Joined(
+                prepare_modalities(adata, batches, workers, **choosing), adata.n_obs, scale, workers
+            )
+            data, own_genes = prepared.data, prepared.own_genes
+        else:
+            prepared = _prepare_matrix(adata, use_raw, batches, settings, workers, **choosing)
+            data = prepared.standardized(scale, workers, whitening=True)
+            own_genes = positions_in(prepared.source, adata)
         embedded = None if embedding is None else through_embedding(data, embedding)
         if batches is not None and batches.any():
             embedded = without_batches(data, batches, settings.n_comps)
@@ -169,39 +184,37 @@ def ica(
                 data.product(unmixing[:, :1])[:, 0],
                 embedded.alignment_of_sources(unmixing),
             )
-        if prepared.gapped is not None:
+        if isinstance(prepared, Prepared) and prepared.gapped is not None:
             weights = found.components.unmixing[:, 0] / data.scale
             plain_source = np.nansum((prepared.gapped - data.moments.mean) * weights, axis=1)
-        others = extend_signatures and not prepared.mask.all()
-        rest = (
-            regress_genes(prepared.all_genes(workers), found.components.sources, batches, found.components.ridge) if others else None
+        params = Params(
+            n_comps=found.components.sources.shape[1],
+            independent=found.side,
+            scale=scale,
+            algorithm=settings.algorithm,
+            fun=fun,
+            alpha=float(alpha),
+            n_runs=settings.n_runs,
+            resample=settings.resample,
+            tol=settings.tol,
+            max_iter=settings.max_iter,
+            extend_signatures=bool(extend_signatures),
+            random_state=settings.seed,
+            values=prepared.preparation.kind,
+            use_raw=bool(use_raw),
+            layer=layer if isinstance(layer, str) else None,
+            mask_var=prepared.mask_column,
+            w_init=settings.w_init,
+            batch_key=batch_key,
+            use_rep=use_rep,
         )
+        record, genes = record_of(params, prepared, data, found, choices, batches)
     if not found.n_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
-    params = Params(
-        n_comps=found.components.sources.shape[1],
-        independent=found.side,
-        scale=scale,
-        algorithm=settings.algorithm,
-        fun=fun,
-        alpha=float(alpha),
-        n_runs=settings.n_runs,
-        resample=settings.resample,
-        tol=settings.tol,
-        max_iter=settings.max_iter,
-        extend_signatures=bool(extend_signatures),
-        random_state=settings.seed,
-        values=prepared.preparation.kind,
-        use_raw=source.use_raw,
-        layer=layer,
-        mask_var=prepared.mask_column,
-        w_init=settings.w_init,
-        batch_key=batch_key,
-        use_rep=use_rep,
+    record, target = (
+        replace(record, alignment=alignment, confounding=confounding),
+        adata.copy() if copy else adata,
     )
-    genes = _gene_table(params, prepared, data, found.components, rest)
-    record, target = _record(params, prepared, data, found, choices, genes), adata.copy() if copy else adata
-    record = replace(record, alignment=alignment, confounding=confounding)
     _stored.write(
         target,
         keys,
@@ -210,6 +223,7 @@ def ica(
         genes.take(own_genes),
         prepared.transform,
         plain_source,
+        own_genes,
     )
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
@@ -221,59 +235,20 @@ def ica(
     return target if copy else None
 
 
-def _gene_table(
-    params: Params, prepared: Prepared, data: Standardized, found: Components, rest: Regression | None
-) -> GeneTable:
-    mask, gaps = prepared.mask, prepared.completed
-    of_fitted = GeneTable(
-        signatures=found.signatures.astype(data.dtype),
-        unmixing=found.unmixing.astype(data.dtype),
-        fitted=data.varies,
-        estimated=data.varies,
-        mean=data.moments.mean,
-        std=np.sqrt(data.moments.variance + (0 if gaps is None else gaps.lacking_variance)),
-        scale=data.scale,
-        unlogged_mean=np.zeros(len(data.varies)),
-        observed=np.ones(len(data.varies)) if gaps is None else gaps.observed,
-    )
-    genes = of_fitted.take(np.where(mask, mask.cumsum() - 1, -1))
-    if rest is not None:
-        fitted = genes.fitted
-        scale = params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted])
-        signatures = np.where(rest.estimated[:, None], rest.slopes / scale[:, None] - found.offsets, 0)
-        others = {"signatures": signatures, "estimated": rest.estimated, "mean": rest.mean, "std": rest.std}
-        for name, values in (others | {"scale": scale}).items():
-            getattr(genes, name)[~mask] = values[~mask]
-    return replace(genes, unlogged_mean=unlogged_means(prepared.rows, prepared.preparation))
-
-
-def _record(
-    params: Params,
-    prepared: Prepared,
-    data: Standardized,
-    found: Fit,
-    choices: dict[str, str],
-    genes: GeneTable,
-) -> Record:
-    fitted_rows, fitted = prepared.rows[:, genes.fitted], genes.fitted
-    levels = level_range(fitted_rows, genes.mean[fitted], genes.std[fitted])
-    return Record(
-        params=params,
-        preparation=replace(prepared.preparation, level_range=levels),
-        choices=choices,
-        components=pd.DataFrame(found.statistics, index=component_names(params.n_comps)),
-        trace=pd.DataFrame(found.central.trace),
-        converged=found.n_converged > 0,
-        n_runs_converged=found.n_converged,
-        n_iter=found.central.n_iter,
-        n_obs=data.n_obs,
-        n_genes=data.n_genes,
-        values=describe_values(fitted_rows),
-        unmixing_norms=np.linalg.norm(found.components.unmixing, axis=0),
-        omica_version=__version__,
-        halved=found.halved,
-        overlap=found.components.overlap,
-        offsets=found.components.offsets,
-        one_sided=found.components.one_sided,
-        all_genes=genes,
-    )
+def _prepare_matrix(
+    adata: AnnData,
+    use_raw: bool,
+    batches: np.ndarray | None,
+    settings: Settings,
+    workers: Workers,
+    **given: Any,
+) -> Prepared:
+    if by_modality := [name for name, value in given.items() if isinstance(value, Mapping)]:
+        raise ValueError(
+            f"{by_modality[0]} is a dict by modality, but an AnnData has none. Pass a single value."
+        )
+    source = source_of(adata, given["layer"], use_raw)
+    # Names that cannot be matched are refused before the work.
+    positions_in(source, adata)
+    check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
+    return prepare(adata, source, given["values"], given["mask_var"], given["n_top_genes"], workers, batches)

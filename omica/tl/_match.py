@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._stats.matching import agreement, peer_groups
 from .._stats.shape import standard_scores
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result, refuse_mudata
 from ..get._select import paired_gene_names, with_components
 
 _FEWEST_GENES = 10
@@ -50,6 +50,8 @@ def match_components(
     absolute correlation, and they match beyond chance), `n_genes`, and `pval_adj`. That is an upper bound,
     with Bonferroni's correction for all pairs, and is given only where each is the other's best hit.
     """
+    refuse_mudata(adata, "tl.match_components")
+    refuse_mudata(other, "tl.match_components")
     results = Result(adata, key), Result(other, other_key)
     unscale = any((result.genes.scale[result.genes.fitted] == 1).all() for result in results)
     tables, spreads = [], []

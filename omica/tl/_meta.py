@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import positive_integer
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result, refuse_mudata
 from ._match import match_components
 
 #: A study's name and one of its components.
@@ -108,6 +108,7 @@ def meta_components(
     owners = []
     for name, adata in studies.items():
         try:
+            refuse_mudata(adata, "tl.meta_components")
             owners.append(Result(adata, key).gene_owner)
         except (KeyError, ValueError) as error:
             raise type(error)(f"The study {name!r} cannot be used. {error.args[0]}") from None

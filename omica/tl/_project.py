@@ -17,7 +17,7 @@ from .._prepare.complete import check_fillable, with_gaps
 from .._prepare.gaps import Gaps
 from .._prepare.sample import peek, peeked_rows
 from .._prepare.standardize import finite_moments
-from .._stored import DEFAULT_KEY, TABLES, GeneTable, Keys, Projection, Result
+from .._stored import DEFAULT_KEY, TABLES, GeneTable, Keys, Projection, Result, refuse_mudata
 from .._workers import start_workers
 from ..get._select import paired_gene_names
 from ._batches import batch_codes
@@ -72,6 +72,8 @@ def project(
     `None`, or the copy. Stores a whole result, as `tl.ica` does, with `uns["ica"]["projected"]` true. The
     statistics and verdicts are the reference's; `coverage` is added to them.
     """
+    refuse_mudata(adata, "tl.project")
+    refuse_mudata(reference, "tl.project")
     _stored.check_writable(adata, copy)
     fit = Result(reference, key)
     keys, source = _free_keys(adata, fit, key_added), source_as_fitted(fit, adata, layer)
@@ -124,7 +126,10 @@ def project(
         all_genes=genes if source.use_raw else fit.all_genes,
         projected=True,
         projection=Projection(
-            n_shared, n_fitted - n_shared, None if transform is None else transform.from_base, gapped is not None
+            n_shared,
+            n_fitted - n_shared,
+            None if transform is None else transform.from_base,
+            gapped is not None,
         ),
         inputs={},
         arguments={},
@@ -160,7 +165,8 @@ def _filled(values: np.ndarray, fit: Result, genes: GeneTable, weights: np.ndarr
 def _batches_of(adata: AnnData, fit: Result, batch_key: str | Default | None) -> np.ndarray:
     if fit.params.use_rep is not None:
         warn(
-            f"The reference was fitted on obsm[{fit.params.use_rep!r}], which omica cannot compute for new data. "
+            f"The reference was fitted on obsm[{fit.params.use_rep!r}], which omica cannot compute for "
+            "new data. "
             "These sources come from the genes alone, and batch effects stay in them."
         )
     if isinstance(batch_key, Default):

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from .._log import warn
 from .._matrix import Matrix, as_matrix, check_dense_fits, subtract_product
-from .._stored import DEFAULT_KEY, GeneTable, Result, check_writable, storable_key
+from .._stored import DEFAULT_KEY, GeneTable, Result, check_writable, refuse_mudata, storable_key
 from .._whiten.regression import regress_genes
 from .._workers import start_workers
 from ..get._select import Selection, select
@@ -68,6 +68,7 @@ def remove_components(
     and in the prepared units: after a fit of raw counts, these are logs of normalised counts. For Dask input
     it is lazy.
     """
+    refuse_mudata(adata, "tl.remove_components")
     check_writable(adata, copy)
     result = Result(adata, key)
     if components is None:

@@ -19,6 +19,7 @@ from .._log import logger, progress, warn
 from .._names import VERDICTS, component_names
 from .._solve.settings import resolve_settings
 from .._stats.shape import correlations
+from .._stored import refuse_mudata
 from .._whiten.whitening import whiten_exactly
 from .._workers import start_workers
 from ._input import Default, prepare, resolve_scale, source_of
@@ -71,6 +72,7 @@ def scan_n_comps(
     verdict, `n_runs_converged`, `score`, and `suggested`, true where the score is highest. It is also
     stored, with the components of every fit: see `get.scan` and `get.scan_components`.
     """
+    refuse_mudata(adata, "tl.scan_n_comps")
     _stored.check_writable(adata)
     key = _stored.check_scan_key(adata, key_added or _stored.SCAN_KEY)
     one_of("independent", independent, ("auto", "obs", "var"))

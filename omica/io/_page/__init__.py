@@ -11,7 +11,7 @@ from anndata import AnnData
 from ... import get
 from ..._log import progress
 from ..._names import VERDICTS
-from ..._stored import Result
+from ..._stored import Result, is_mudata
 from ...get._select import Selection
 from .pictures import card_picture, overview_pictures
 
@@ -85,13 +85,20 @@ def _card(adata: AnnData, name: str, gene_symbols: str | None, key: str) -> dict
         genes = get.top_genes(
             adata, name, 3 * _GENES, direction=direction, gene_symbols=gene_symbols, key=key
         )
+        if "modality" in genes:
+            genes["gene"] += " (" + genes["modality"] + ")"
         card[direction] = genes.drop_duplicates("gene")[:_GENES].to_dict("records")
+    card["shares"] = (
+        get.variance_by_modality(adata, name, key=key).iloc[0].to_dict() if is_mudata(adata) else {}
+    )
     strongest = sorted(card["up"] + card["down"], key=lambda gene: -abs(gene["z"]))
     card["leading"] = strongest[:6]
     if get.has(adata, "correlations", key=key):
         card["covariates"] = _notable(get.correlations(adata, name, key=key)).to_dict("records")
     if get.has(adata, "enrichment", key=key):
         pathways = get.enrichment(adata, name, key=key)
+        if "modality" in pathways:
+            pathways["gene_set"] += " (" + pathways["modality"] + ")"
         card["pathways"] = pathways[pathways["pval_adj"] <= _FDR][:_ROWS].to_dict("records")
     if adata.n_obs <= _NAMED_SAMPLES:
         source, count = get.sources(adata, name, key=key)[name], min(_ROWS, adata.n_obs // 2)

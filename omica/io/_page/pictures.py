@@ -10,6 +10,7 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from ... import get, pl
+from ..._stored import is_mudata, obs_table
 from ...pl._style import obs_column, styled
 
 _DPI = 130
@@ -27,6 +28,14 @@ def overview_pictures(adata: AnnData, names: list[str], key: str) -> dict[str, s
     figure = Figure((min(4 + 0.2 * len(names), 11), 3.6), layout="constrained")
     pl.overview(adata, names, key=key, ax=figure.subplots(2))
     pictures = {"Explained variance and stability of each component": _data_url(figure)}
+    if is_mudata(adata):
+        figure = Figure(
+            (min(3 + 0.36 * len(names), 14), max(0.8 + 0.36 * len(adata.mod), 2)), layout="constrained"
+        )
+        pl.variance_by_modality(adata, names, key=key, ax=figure.subplots())
+        pictures["The percentage of each modality's variance that each component explains"] = _data_url(
+            figure
+        )
     if get.has(adata, "correlations", key=key) and len(table := get.correlations(adata, names, key=key)):
         rows = min(len(table.drop_duplicates(["covariate", "level"])), 40)
         figure = Figure((min(4.5 + 0.22 * len(names), 14), max(1 + 0.17 * rows, 2.6)), layout="constrained")
@@ -44,7 +53,7 @@ def card_picture(
         (1, lambda ax: pl.top_genes(adata, name, 12, gene_symbols=gene_symbols, key=key, ax=ax)),
         (1, lambda ax: pl.densities(adata, name, key=key, ax=ax)),
     ]
-    if covariate is not None and covariate in adata.obs:
+    if covariate is not None and covariate in obs_table(adata):
         tested = get.correlations(adata, name, key=key)
         if (tested.loc[tested["covariate"] == covariate, "effect_type"] == "auroc").any():
             panels.append((1.3, lambda ax: pl.by_group(adata, name, covariate, key=key, ax=ax)))

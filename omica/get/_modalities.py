@@ -1,0 +1,28 @@
+"""`get.variance_by_modality`."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from .._stored import DEFAULT_KEY, MuData, Result
+from ._select import Selection, select
+
+
+def variance_by_modality(
+    mdata: MuData, components: Selection = None, *, key: str = DEFAULT_KEY
+) -> pd.DataFrame:
+    """Components × modalities: the share of each modality's variance that each component explains.
+
+    A program that the modalities share has a share in several columns. Sources may correlate, so a share is
+    the sum over the fitted features of weight × covariance with the source (Pratt's measure), and at least 0.
+    A column then adds up to about what the fit explains of that modality.
+    """
+    result = Result(mdata, key)
+    if not result.modalities:
+        raise ValueError("This fit has no modalities. See variance_ratio in get.components, or fit a MuData.")
+    frame = pd.DataFrame(
+        result.record.variance_by_modality,
+        result.table.index.rename("component"),
+        pd.Index(result.modalities, name="modality"),
+    )
+    return frame.iloc[select(result, components)].copy()

@@ -1,0 +1,42 @@
+"""Reading and writing a MuData."""
+
+from __future__ import annotations
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+from .._stored import MuData
+
+
+def read_h5mu(path: Path, layer: str | None, stream: bool | None) -> MuData:
+    """The `layer` becomes `X` in each modality that has it."""
+    if find_spec("mudata") is None:
+        raise ValueError(f"Reading {path.name} needs the mudata package. Install omica[mudata].")
+    if stream:
+        raise ValueError("The modalities of an h5mu are joined in memory. Leave out --stream.")
+    import mudata
+
+    try:
+        with warnings.catch_warnings():
+            # About names that repeat between modalities, which does not matter here.
+            warnings.simplefilter("ignore")
+            mdata = mudata.read_h5mu(path)
+    except (OSError, KeyError, TypeError, ValueError, EOFError) as error:
+        raise ValueError(
+            f"{path.name} cannot be read as h5mu ({error}). Check that it is complete."
+        ) from error
+    if layer is not None:
+        having = [adata for adata in mdata.mod.values() if layer in adata.layers]
+        if not having:
+            raise ValueError(f"No modality of {path.name} has the layer {layer!r}. Leave out --layer.")
+        for adata in having:
+            adata.X = adata.layers[layer]
+    return mdata
+
+
+def write_h5mu(mdata: MuData, path: Path) -> None:
+    with warnings.catch_warnings():
+        # mudata warns of its own coming defaults, and of names that repeat between modalities.
+        warnings.filterwarnings("ignore", module="mudata")
+        mdata.write_h5mu(path)
