@@ -5,6 +5,8 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
+from ._limits import free_memory
+
 
 def positive_integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
@@ -19,9 +21,7 @@ def one_of(name: str, value: Any, options: Any) -> Any:
 
 
 def check_memory(needed: float, what: str, way_out: str) -> None:
-    import psutil
-
-    if needed > (free := psutil.virtual_memory().available):
+    if needed > (free := free_memory()):
         raise ValueError(
             f"{what} needs {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. {way_out}"
         )

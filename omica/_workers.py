@@ -20,8 +20,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that threadpoolctl finds it)
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from ._limits import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -138,11 +139,11 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def start_workers(n_jobs: int | None) -> Iterator[Workers]:
-    """`None` and -1 take all cores, -2 all but one, and so on."""
+    """`None` and -1 take all the cores that this process may use, -2 all but one, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs={n_jobs!r} is not a number of threads. Pass 1 or more, or None for all.")
     count = -1 if n_jobs is None else int(n_jobs)
-    workers = Workers(count if count > 0 else max(1, cpu_count() + 1 + count))
+    workers = Workers(count if count > 0 else max(1, usable_cores() + 1 + count))
     with _serial_blas:
         try:
             yield workers

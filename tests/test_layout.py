@@ -21,6 +21,7 @@ LAYERS = [
     {"_matrix"},
     {"_kernels"},
     {"_checks", "_log", "_names", "_workers", "__version__"},
+    {"_limits"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
