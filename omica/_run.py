@@ -13,7 +13,8 @@ from . import datasets, get, io, pp, tl
 def _read(options: Namespace) -> tuple[AnnData, str]:
     if options.input is None:
         return datasets.pbmc68k_reduced(), "pbmc68k_reduced"
-    reading = {name: getattr(options, name) for name in ("layer", "stream", "sheet", "decimal", "transpose")}
+    names = ("layer", "stream", "sheet", "decimal", "transpose", "columns")
+    reading = {name: value for name in names if (value := getattr(options, name)) is not None}
     return io.read(options.input, samples=options.samples, **reading), options.input.resolve().name
 
 
@@ -43,17 +44,22 @@ def _kinds(adata: AnnData, options: Namespace) -> str | dict[str, str]:
 def run(options: Namespace) -> str:
     """Read, fit, relate, and write every output or none. Returns a summary for the terminal."""
     io.check_results_folder(
-        options.output, filter(None, [options.input, options.samples, *options.gene_sets])
+        options.output, filter(None, [options.input, options.samples, options.gene_map, *options.gene_sets])
     )
     sets = io.read_gene_sets(options.gene_sets) if options.gene_sets else None
     given, name = _read(options)
+    symbols = options.gene_symbols
+    if options.gene_map is not None:
+        mapped = io.add_gene_symbols(given, options.gene_map, gene_symbols=symbols)
+        # Gene sets may be of IDs, so they choose the column unless the user has.
+        symbols = None if sets and symbols is None else mapped
     covariates = {name: getattr(options, name) for name in ("sample_key", "categorical", "numeric")}
     design = {name: getattr(options, name) for name in ("adjust_for", "groupby", "reference")}
     symbols = tl.check_annotations(
         given,
         covariates=options.covariates,
         gene_sets=sets,
-        gene_symbols=options.gene_symbols,
+        gene_symbols=symbols,
         module_cut=(options.module_method, options.module_threshold),
         differential=options.differential,
         survival=options.survival,
@@ -83,6 +89,7 @@ def run(options: Namespace) -> str:
         batch_key=options.batch_key,
         use_rep=options.use_rep,
         n_runs=options.n_runs,
+        max_iter=options.max_iter,
         random_state=options.seed,
         n_jobs=options.jobs,
     )

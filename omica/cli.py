@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from . import __version__
+from ._flags import with_flags
+from ._log import logger
 
 
 def _whole_number(least: int) -> Callable[[str], int]:
@@ -56,6 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="keep an h5ad or zarr matrix on disk (default: if it is large)",
     )
+    add("--columns", nargs="+", metavar="NAME", help="the table's columns that are samples")
     add("--sheet", help="the worksheet that holds the table")
     add(
         "--decimal",
@@ -110,17 +115,25 @@ def build_parser() -> argparse.ArgumentParser:
         add("--batch-key", metavar="COLUMN", help="each observation's batch, to find programs that all share")
         add("--use-rep", metavar="KEY", help="an embedding in obsm, such as Harmony's, to find programs in")
         add("--n-runs", type=_whole_number(1), default=10, metavar="N", help="random starts (default: 10)")
+        add(
+            "--max-iter",
+            type=_whole_number(1),
+            default=1000,
+            metavar="N",
+            help="steps per start (default: 1000)",
+        )
         add("--seed", type=_whole_number(0), default=0, metavar="N", help="seeds the starts (default: 0)")
-        add("--jobs", type=_whole_number(1), metavar="N", help="threads (default: all cores)")
+        add("--jobs", type=_whole_number(1), metavar="N", help="threads (default: the cores it may use)")
         add = command.add_argument_group("interpreting").add_argument
         add(
             "--gene-sets",
             type=_path,
             action="append",
             default=[],
-            metavar="GMT",
-            help="gene sets to test; may be repeated",
+            metavar="FILE",
+            help="gene sets to test, as GMT, GMX or a long table; may be repeated",
         )
+        add("--gene-map", type=_path, metavar="FILE", help="a table that maps the gene IDs to symbols")
         add(
             "--module-method",
             choices=["z", "fdr", "imodulon"],
@@ -136,7 +149,7 @@ def build_parser() -> argparse.ArgumentParser:
         add(
             "--gene-symbols",
             metavar="COLUMN",
-            help="the annotation column with the gene names to show and match",
+            help="the column of the annotations, or of --gene-map, with the names to show and match",
         )
         add(
             "--covariates",
@@ -197,8 +210,33 @@ def _execute(options: argparse.Namespace) -> None:
     print(run(options))
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"omica: warning: {message}", file=sys.stderr)
+def _say(message: object, options: argparse.Namespace) -> None:
+    print(f"omica: {with_flags(str(message), vars(options))}", file=sys.stderr)
+
+
+@contextmanager
+def _terminal_messages(options: argparse.Namespace) -> Iterator[None]:
+    """Warnings take one line each, and they and the log name flags."""
+
+    def reword(record: logging.LogRecord) -> bool:
+        record.msg, record.args = with_flags(record.getMessage(), vars(options)), None
+        return True
+
+    logger.addFilter(reword)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}", options)
+            for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+                warnings.simplefilter("ignore", category)
+            yield
+    finally:
+        logger.removeFilter(reword)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror and error.filename is None:
+        return error.strerror
+    return str(error.args[0]) if isinstance(error, KeyError) else str(error) or "Out of memory."
 
 
 def _interrupt(*_: Any) -> NoReturn:
@@ -211,14 +249,10 @@ def main(arguments: list[str] | None = None) -> int:
     in_charge = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, _interrupt) if in_charge else None
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
-                warnings.simplefilter("ignore", category)
+        with _terminal_messages(options):
             _execute(options)
     except (ValueError, KeyError, OSError, MemoryError) as error:
-        message = error.args[0] if isinstance(error, KeyError) else str(error) or "Out of memory."
-        print(f"omica: error: {message}", file=sys.stderr)
+        _say(f"error: {_explain(error)}", options)
         return 1
     except KeyboardInterrupt:
         print("omica: interrupted; earlier results are unchanged", file=sys.stderr)

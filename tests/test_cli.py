@@ -10,11 +10,13 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from helpers import recovery
-from scipy import io
+from scipy import io, sparse
 
 import omica
-from omica.cli import main
+from omica._flags import with_flags
+from omica.cli import build_parser, main
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -25,6 +27,11 @@ def run(*arguments):
 
 def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def as_left_by_the_first_version(folder):
+    ad.AnnData(np.eye(2), uns={"omica_run": {"input": "a.csv"}}).write_h5ad(folder / "result.h5ad")
+    (folder / "sources.csv").write_text("earlier")
 
 
 def test_the_example_files_are_current(tmp_path):
@@ -101,8 +108,7 @@ def test_real_10x_files_agree(data_folder):
         (["nowhere.csv"], "no file"),
         (["broken.h5ad"], "cannot be read"),
         (["out/sources.csv"], "overwrite the input"),
-        (["holes.csv"], "--drop-missing"),
-        ([DATA / "cells_matrix.csv", "--n-comps", 999], "largest possible"),
+        ([DATA / "cells_matrix.csv", "--n-comps", 999], "largest possible --n-comps"),
         ([DATA / "cells_matrix.csv", "--layer", "raw"], "no layer"),
         ([DATA / "cells_matrix.csv", "--covariates", "age"], "'age'"),
         (
@@ -115,9 +121,8 @@ def test_real_10x_files_agree(data_folder):
 def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     Path("out").mkdir()
-    for name in ("out/sources.csv", "out/result.h5ad", "broken.h5ad"):
-        Path(name).write_text("earlier")
-    Path("holes.csv").write_text("gene,a,b,c\nX,1,,3\nY,4,5,6\n")
+    as_left_by_the_first_version(Path("out"))
+    Path("broken.h5ad").write_text("broken")
     Path("mouse.gmt").write_text("set\t\tCd69\tIfng\tGzmb\n")
     before = contents(Path("out"))
     assert run(*arguments, "-o", "out") == 1
@@ -182,7 +187,8 @@ def test_options_that_do_not_go_together_are_wrong_usage(options):
 
 
 def test_a_stopped_run_spoils_nothing(tmp_path):
-    (tmp_path / "components.csv").write_text("earlier")
+    as_left_by_the_first_version(tmp_path)
+    before = contents(tmp_path)
     command = [
         sys.executable,
         "-m",
@@ -200,4 +206,82 @@ def test_a_stopped_run_spoils_nothing(tmp_path):
         process.send_signal(signal.SIGTERM)
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
-    assert contents(tmp_path) == {"components.csv": b"earlier"}
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Pass columns=['a b', 'c'] or transpose=True.", "Pass --columns 'a b' c or --transpose."),
+        ("Name it with sheet=, or decimal=','.", "Name it with --sheet, or --decimal ','."),
+        ("n_comps=9 is too many. Lower n_comps.", "--n-comps 9 is too many. Lower --n-comps."),
+        ("Pass values='log' or stream=False.", "Pass --values log or --no-stream."),
+        ("A gene's values in 'n_comps' of n_comps.csv have tol=1.", None),
+    ],
+)
+def test_messages_name_flags(message, expected):
+    options = vars(build_parser().parse_args(["run", "in", "-o", "out"]))
+    assert with_flags(message, options) == (expected or message)
+
+
+def test_a_gene_map_and_chosen_columns(tmp_path, capsys):
+    table = pd.read_csv(DATA / "cohort_a_counts.tsv", sep="\t", index_col=0)
+    ids = pd.Index([f"ENSG{at:011}" for at in range(len(table))], name="id")
+    table.set_axis(ids + ".3").to_csv(tmp_path / "counts.csv")
+    pd.Series(table.index, ids, name="symbol").to_csv(tmp_path / "map.csv")
+    arguments = [tmp_path / "counts.csv", "-o", tmp_path, "--gene-sets", DATA / "cohort_gene_sets.gmt"]
+    assert run(*arguments) == 1 and "--gene-map takes" in capsys.readouterr().err
+    chosen = list(table.columns[:40])
+    assert run(*arguments, "--gene-map", tmp_path / "map.csv", "--n-comps", 5, "--columns", *chosen) == 0
+    assert list(pd.read_csv(tmp_path / "sources.csv")["observation"]) == chosen
+    assert "proliferation" in set(pd.read_csv(tmp_path / "pathways.csv").query("pval_adj < 1e-9")["gene_set"])
+    omica.io.check_results_folder(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("earlier_run", "own"), [(False, "covariates.csv"), (False, "result.h5ad"), (True, "survival.csv")]
+)
+def test_a_file_of_the_user_is_not_replaced(tmp_path, monkeypatch, capsys, earlier_run, own):
+    if earlier_run:
+        as_left_by_the_first_version(tmp_path)
+        omica.io.check_results_folder(tmp_path)
+    ad.AnnData(np.eye(2)).write_h5ad(tmp_path / own)
+    before = contents(tmp_path)
+    monkeypatch.delattr(omica.tl, "ica")
+    assert run(DATA / "cells_matrix.csv", "-o", tmp_path) == 1
+    assert f"would replace {own} in" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+def test_a_full_disk_is_one_message(tmp_path):
+    pytest.importorskip("resource")
+    adata = omica.datasets.sparse_counts(60, 40, 2)
+    adata.obsm["large"] = np.ones((60, 10_000))
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))"
+    program = f"{limit}; import sys, omica.cli; sys.exit(omica.cli.main())"
+    command = [sys.executable, "-c", program, "run", "a.h5ad", "-o", "out", "--n-comps", "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("omica: error: There is no room")
+    assert contents(tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+@pytest.mark.parametrize("codec", ["blosc", "zstd"])
+def test_a_cut_off_chunk_is_one_message(tmp_path, capsys, codec, stream):
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w", zarr_format=3)
+    compressor = zarr.codecs.BloscCodec() if codec == "blosc" else zarr.codecs.ZstdCodec()
+    adata = ad.AnnData(np.random.default_rng(0).normal(size=(50, 40)))
+    ad.io.write_elem(group, "/", adata, dataset_kwargs={"compressors": compressor})
+    chunk = tmp_path / "a.zarr/X/c/0/0"
+    chunk.write_bytes(chunk.read_bytes()[:-100])
+    assert run(tmp_path / "a.zarr", "-o", tmp_path / "out", stream) == 1
+    assert "a.zarr cannot be read" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_repeated_10x_names_become_unique(tmp_path):
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.coo_matrix(np.eye(3)))
+    (tmp_path / "barcodes.tsv").write_text("a\nb\nc\n")
+    (tmp_path / "genes.tsv").write_text("E1\tX\nE2\tY\nE3\tX\n")
+    assert omica.io.read(tmp_path).var["original_name"].to_dict() == {"X": "X", "Y": "Y", "X-1": "X"}

@@ -1,5 +1,12 @@
 import gzip
+import json
+import shutil
+import socket
+import subprocess
+import sys
 
+import anndata as ad
+import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -7,6 +14,7 @@ import pytest
 
 import omica
 from omica.datasets._three_processes import MARKERS
+from omica.io._staging import staged
 
 PLAIN, FORMULAS = ["SEPT2", "2310009E13", "NA", "HLA-A", 'a,"b"', "#N/A"], ["=1+1", "+x", "-x", "@x"]
 
@@ -97,7 +105,6 @@ def test_gmt_as_people_save_it(tmp_path, text):
     ("content", "message"),
     [
         (b"A,x,X,Y", "tabs"),
-        (b"A\t\tX\nA\t\tY", "line 2"),
         (b"A\t\tX\nB na X Y", "line 2"),
         (b"A\t\xe9\tX", "UTF-8"),
     ],
@@ -106,3 +113,57 @@ def test_unclear_gmt_is_refused(tmp_path, content, message):
     (tmp_path / "a.gmt").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         omica.io.read_gmt(tmp_path / "a.gmt")
+
+
+def test_a_carriage_return_stays_in_its_cell(fitted, tmp_path):
+    fitted.var["symbol"] = ["a\r=1+1", *fitted.var_names[1:]]
+    [path] = omica.io.write_signatures(fitted, tmp_path / "a.csv", gene_symbols="symbol")
+    assert list(pd.read_csv(path)["gene"]) == list(fitted.var["symbol"])
+
+
+def test_a_label_with_a_slash_survives_decoupler(fitted, tmp_path):
+    import decoupler
+
+    omica.tl.label_components(fitted, {"IC1": "T cell/NK"})
+    decoupler.mt.ulm(fitted, omica.get.network(fitted), tmin=3)
+    with ad.settings.override(allow_write_nullable_strings=True):
+        fitted.write_h5ad(tmp_path / "a.h5ad")
+    again = ad.read_h5ad(tmp_path / "a.h5ad")
+    assert "IC1_T_cell_NK" in again.obsm["score_ulm"]
+    assert omica.get.components(again).loc["IC1", "label"] == "T cell/NK"
+
+
+def test_earlier_ranks_are_named_and_kept(fitted, tmp_path):
+    omica.io.write_signatures(fitted, tmp_path / "a.rnk")
+    with pytest.warns(UserWarning, match=r"fit: a_IC3\.rnk\. "):
+        omica.io.write_signatures(fitted, tmp_path / "a.rnk", [1, 2])
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.filterwarnings("ignore:An HDF5 file")
+def test_the_result_has_plain_strings_and_usable_columns(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr("omica.io._page.render", lambda *_: "")
+    fitted.obs_names = fitted.obs_names.astype("string")
+    fitted.obs["."], fitted.obs[""], fitted.obs["mg/l"] = 1, 2, 3
+    fitted.var["note"] = pd.array(["x", *[None] * (fitted.n_vars - 1)], dtype="string")
+    fitted.uns["table"] = pd.DataFrame({"text": pd.array(["a", "b"], dtype="string")})
+    path = omica.io.write_results(fitted, tmp_path) / "result.h5ad"
+    encodings = set()
+    with h5py.File(path) as file:
+        file.visititems(lambda _, item: encodings.add(item.attrs.get("encoding-type")))
+    assert "nullable-string-array" not in encodings
+    again = ad.read_h5ad(path)
+    assert again.obs.iloc[0, -3:].to_dict() == {"unnamed": 1, "unnamed_": 2, "mg_l": 3}
+    assert list(again.obs_names) == list(fitted.obs_names) and again.var["note"].count() == 1
+    assert list(again.uns["table"]["text"]) == ["a", "b"] and "." in fitted.obs
+
+
+def test_only_a_killed_writer_is_cleared_up_after(fitted, tmp_path):
+    (mine := tmp_path / ".omica-notes").mkdir()
+    with staged(tmp_path) as running:
+        assert running.stat().st_mode == mine.stat().st_mode
+        with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+            killed = shutil.copytree(running, tmp_path / ".omica-killed")
+        (killed / ".omica-owner").write_text(json.dumps({"host": socket.gethostname(), "pid": ended.pid}))
+        [path] = omica.io.write_signatures(fitted, tmp_path / "a.csv")
+        assert set(tmp_path.iterdir()) == {mine, running, path}

@@ -8,7 +8,7 @@ import omica
 PACKAGE = Path(omica.__file__).parent
 LAYERS = [
     {"__main__", "cli"},
-    {"_run"},
+    {"_run", "_flags"},
     {"tl", "pp", "pl", "io", "datasets", "_fastica", "_estimator"},
     {"get"},
     {"_stored"},

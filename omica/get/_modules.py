@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -105,7 +106,8 @@ def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any
     frame = modules(adata, components, **options)
     frame = frame.drop_duplicates([name for name in ("component", "modality", "gene") if name in frame])
     parts = frame[[name for name in ("component", "label", "modality") if name in frame]].to_numpy()
-    return frame.assign(source=["_".join(" ".join(row).split()) for row in parts])
+    # These names become columns of obs and obsm, and h5ad and zarr take a slash there for a path.
+    return frame.assign(source=[re.sub(r"[\s/\\]+", "_", " ".join(row).strip()) for row in parts])
 
 
 def network(adata: AnnData, components: Selection = None, **options: Any) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Reading and writing files."""
 
+from ._gene_map import add_gene_symbols
 from ._gene_sets import read_gene_sets
 from ._gmt import read_gmt
 from ._read import read
@@ -10,6 +11,7 @@ from ._signatures import write_signatures
 from ._table import read_table
 
 __all__ = [
+    "add_gene_symbols",
     "check_results_folder",
     "join_samples",
     "read",

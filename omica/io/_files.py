@@ -1,11 +1,9 @@
-"""Reading text, and writing files all or nothing."""
+"""Finding files, and reading their text."""
 
 from __future__ import annotations
 
 import gzip
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
 from os import PathLike
 from pathlib import Path
 
@@ -23,18 +21,5 @@ def read_text(path: Path) -> str:
             return file.read()
     except UnicodeError:
         raise ValueError(f"{path.name} is not UTF-8 text. Save it with UTF-8 encoding.") from None
-    except (gzip.BadGzipFile, EOFError):
+    except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ValueError(f"{path.name} is not a complete gzip file. Download or compress it again.") from None
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files replace those in `folder` only once all of them are written."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".omica-", dir=folder) as scratch:
-        yield Path(scratch)
-        files = sorted(Path(scratch).iterdir())
-        if taken := [file.name for file in files if (folder / file.name).is_dir()]:
-            raise ValueError(f"{str(folder / taken[0])!r} is a folder. Remove it, or write somewhere else.")
-        for file in files:
-            file.replace(folder / file.name)

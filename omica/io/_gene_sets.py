@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from ._gmt import read_gmt
+from .._log import logger
+from ._files import existing, read_text
+from ._gmt import has_gmx_descriptions, read_gmt, sets_in_columns
+from ._rows import Rows, read_rows
 
 GeneSets: TypeAlias = str | PathLike | Sequence[str | PathLike] | Mapping[str, Iterable[str]] | pd.DataFrame
 
-_SET_COLUMNS = ("gene_set", "geneset", "source", "gs_name", "term", "pathway", "regulator")
-_GENE_COLUMNS = ("gene", "target", "genesymbol", "gene_symbol", "symbol", "gene_id")
+#: Headers, the likeliest first, in lower case and with only their letters.
+_SET_COLUMNS = ("geneset", "source", "gsname", "term", "pathway", "regulator", "set", "setname", "celltype")
+_GENE_COLUMNS = ("gene", "target", "genesymbol", "symbol", "genename", "geneid")
 
 
 def _name(gene: object) -> str:
@@ -22,16 +27,82 @@ def _name(gene: object) -> str:
     return str(int(gene)) if isinstance(gene, float) and gene.is_integer() else str(gene).strip()
 
 
+def _position(header: Iterable[object], known: Sequence[str]) -> int | None:
+    names = [re.sub(r"[\W_]", "", str(name).lower()) for name in header]
+    return next((names.index(name) for name in known if name in names), None)
+
+
+def _set_and_gene_columns(header: Sequence[object]) -> tuple[int, int]:
+    group, gene = _position(header, _SET_COLUMNS), _position(header, _GENE_COLUMNS)
+    others = (at for at in range(len(header)) if at not in (group, gene))
+    return next(others) if group is None else group, next(others) if gene is None else gene
+
+
+def _from_long_rows(rows: Rows, header: list[str], file_name: str) -> dict[str, list[str]]:
+    group, gene = _set_and_gene_columns(header)
+    sets: dict[str, list[str]] = {}
+    for number, cells in rows.items():
+        if cells == header or gene >= len(cells) or not cells[gene]:
+            continue
+        if group >= len(cells) or not cells[group]:
+            raise ValueError(f"{file_name}, line {number}: {cells[gene]!r} has no gene set. Fill it in.")
+        sets.setdefault(cells[group], []).append(cells[gene])
+    if not sets:
+        raise ValueError(f"{file_name} has a header, but no gene sets below it.")
+    return {name: list(dict.fromkeys(genes)) for name, genes in sets.items()}
+
+
+def _from_file(path: Path) -> dict[str, list[str]]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".gmt":
+        return read_gmt(path)
+    rows = read_rows(path)
+    if suffix == ".gmx":
+        return sets_in_columns(rows, path.name)
+    # Titles have a single cell.
+    wide = {number: cells for number, cells in rows.items() if sum(map(bool, cells)) > 1}
+    if not wide:
+        raise ValueError(
+            f"{path.name} has no gene sets. Save them as GMT, GMX, or a table of sets and genes."
+        )
+    start, header = next(iter(wide.items()))
+    below = {number: cells for number, cells in rows.items() if number > start}
+    names = [cells[0] for cells in wide.values()]
+    named = [_position(header, known) is not None for known in (_SET_COLUMNS, _GENE_COLUMNS)]
+    if all(named):
+        return _from_long_rows(below, header, path.name)
+    if has_gmx_descriptions(next(iter(below.values()), [])):
+        return sets_in_columns(rows, path.name)
+    repeats = len(set(names)) <= len(names) / 2
+    if not any(any(cells[2:]) for cells in wide.values()) and (any(named) or repeats):
+        if names.count(header[0]) > 1:
+            return _from_long_rows({start: header} | below, ["gene_set", "gene"], path.name)
+        logger.info("The first row of %s, %s, is taken as its header.", path.name, header[:2])
+        return _from_long_rows(below, header[:2], path.name)
+    # Enrichr's libraries are GMT files that end in .txt.
+    if suffix not in (".csv", ".xlsx") and not (repeats or any(named)) and "\t" in read_text(path):
+        logger.info("%s is read as GMT, with a gene set on each line.", path.name)
+        return read_gmt(path)
+    raise ValueError(
+        f"It is not clear how {path.name} holds its gene sets, since it starts with {header[:4]}. Call two "
+        "of its columns 'gene_set' and 'gene', or end the name of a GMT or GMX file in .gmt or .gmx."
+    )
+
+
 def _from_files(paths: Sequence[str | PathLike]) -> dict[str, list[str]]:
     sets: dict[str, list[str]] = {}
-    for path in paths:
-        for name, genes in read_gmt(path).items():
-            sets[name if sets.get(name, genes) == genes else f"{name} ({Path(path).name})"] = genes
+    for path in map(existing, paths):
+        for name, genes in _from_file(path).items():
+            while sets.setdefault(name, genes) != genes:
+                name = f"{name} ({path.name})"
     return sets
 
 
 def read_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
-    """Gene sets from a GMT file or several, a dict of gene lists, or a long frame of sets and genes.
+    """Gene sets from a file or several, a dict of gene lists, or a long frame of sets and genes.
+
+    A file is GMT, GMX, or a long table (CSV, TSV or xlsx). The columns of a long table are found by name
+    (`gene_set` and `gene`, `source` and `target`, …), or else are its only two.
 
     Returns
     -------
@@ -40,16 +111,14 @@ def read_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
     if isinstance(gene_sets, list | tuple) and all(isinstance(path, str | PathLike) for path in gene_sets):
         return _from_files(gene_sets)
     if isinstance(gene_sets, str | PathLike):
-        return read_gmt(gene_sets)
+        return _from_files([gene_sets])
     if isinstance(gene_sets, pd.DataFrame):
-        columns = {str(column).lower(): column for column in gene_sets}
-        gene = next((columns[name] for name in _GENE_COLUMNS if name in columns), None)
-        others = [column for column in gene_sets if column != gene]
         if gene_sets.shape[1] < 2:
             raise ValueError("A frame of gene sets needs two columns, 'gene_set' and 'gene'.")
-        group = next((columns[name] for name in _SET_COLUMNS if name in columns), others[0])
-        gene = next(column for column in others if column != group) if gene is None else gene
+        group, gene = (gene_sets.columns[at] for at in _set_and_gene_columns(list(gene_sets)))
         gene_sets = {str(name): genes for name, genes in gene_sets.groupby(group, observed=True)[gene]}
     if not isinstance(gene_sets, Mapping) or any(isinstance(genes, str) for genes in gene_sets.values()):
-        raise ValueError("gene_sets must be a GMT path, a dict of gene lists, or a frame of sets and genes.")
+        raise ValueError(
+            "Gene sets must be a GMT path or another file's, a dict of gene lists, or a long frame."
+        )
     return {str(name): [_name(gene) for gene in genes if pd.notna(gene)] for name, genes in gene_sets.items()}

@@ -1,4 +1,4 @@
-"""Reading and writing a MuData."""
+"""Reading a MuData."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def read_h5mu(path: Path, layer: str | None, stream: bool | None) -> MuData:
     if find_spec("mudata") is None:
         raise ValueError(f"Reading {path.name} needs the mudata package. Install omica[mudata].")
     if stream:
-        raise ValueError("The modalities of an h5mu are joined in memory. Leave out --stream.")
+        raise ValueError("The modalities of an h5mu are joined in memory. Leave out stream=True.")
     import mudata
 
     try:
@@ -29,14 +29,7 @@ def read_h5mu(path: Path, layer: str | None, stream: bool | None) -> MuData:
     if layer is not None:
         having = [adata for adata in mdata.mod.values() if layer in adata.layers]
         if not having:
-            raise ValueError(f"No modality of {path.name} has the layer {layer!r}. Leave out --layer.")
+            raise ValueError(f"No modality of {path.name} has the layer {layer!r}. Leave out layer=.")
         for adata in having:
             adata.X = adata.layers[layer]
     return mdata
-
-
-def write_h5mu(mdata: MuData, path: Path) -> None:
-    with warnings.catch_warnings():
-        # mudata warns of its own coming defaults, and of names that repeat between modalities.
-        warnings.filterwarnings("ignore", module="mudata")
-        mdata.write_h5mu(path)

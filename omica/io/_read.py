@@ -12,18 +12,20 @@ import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
-import psutil
 from scipy import sparse
 from scipy.io import mmread
 
+from .._checks import free_memory
 from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts
 from .._stored import MuData
 from ._files import existing
+from ._gene_map import ORIGINAL_NAME
 from ._h5mu import read_h5mu
 from ._sample_sheet import join_samples
 from ._table import read_table
+from ._zarr import READ_ERRORS, check_blosc_chunks, with_clear_errors
 
 #: A matrix is streamed if it would take more than this share of the free memory.
 _MEMORY_SHARE = 0.15
@@ -52,7 +54,7 @@ def read(
     if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5mu", ".h5", ".hdf5"):
         return _with_layer(read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
-        raise ValueError(f"--{given[0]} applies to tables, and {path.name} is none. Leave it out.")
+        raise ValueError(f"{given[0]}= applies to tables, and {path.name} is none. Leave it out.")
     if path.suffix.lower() == ".h5mu":
         mdata = read_h5mu(path, layer, stream)
         if samples is not None:
@@ -65,7 +67,7 @@ def read(
             adata = _read_container(path, layer, stream)
     except _Refusal:
         raise
-    except (OSError, KeyError, TypeError, ValueError, EOFError) as error:
+    except READ_ERRORS as error:
         raise ValueError(
             f"{path.name} cannot be read as h5ad, zarr or 10x data ({error}). Check that it is complete."
         ) from error
@@ -81,14 +83,14 @@ class _Refusal(ValueError):
 def _with_layer(adata: ad.AnnData, layer: str | None) -> ad.AnnData:
     layers = [name for name in adata.layers if name is not None]
     if adata.X is None if layer is None else layer not in layers:
-        way_out = f"Pass --layer with one of {layers}." if layers else "It has no layers at all."
+        way_out = f"Pass layer= with one of {layers}." if layers else "It has no layers at all."
         raise ValueError(f"The input has no {'X' if layer is None else f'layer {layer!r}'}. {way_out}")
     if layer is not None:
         adata.X = adata.layers[layer]
     return adata
 
 
-def _streamed(store: Any, layer: str | None, stream: bool | None) -> ad.AnnData | None:
+def _streamed(store: Any, path: Path, layer: str | None, stream: bool | None) -> ad.AnnData | None:
     """The matrix as a Dask array, with the annotations and embeddings, if it is to be streamed."""
     name = "X" if layer is None else f"layers/{layer}"
     if stream is False or name not in store:
@@ -99,14 +101,18 @@ def _streamed(store: Any, layer: str | None, stream: bool | None) -> ad.AnnData 
         part.size * part.dtype.itemsize
         for part in ([stored["data"], stored["indices"]] if is_sparse else [stored])
     )
-    if stream is None and size < _MEMORY_SHARE * psutil.virtual_memory().available:
+    if stream is None and size < _MEMORY_SHARE * free_memory():
         return None
     if find_spec("dask") is None:
-        raise _Refusal(f"Streaming {size / 1e9:.1f} GB needs Dask. Install omica[dask], or pass --no-stream.")
+        raise _Refusal(
+            f"Streaming {size / 1e9:.1f} GB needs Dask. Install omica[dask], or pass stream=False."
+        )
     cuts = tile_cuts(ad.io.sparse_dataset(stored) if is_sparse else stored)
     matrix = ad.experimental.read_elem_lazy(
         stored, chunks=tuple(int(np.diff(axis).mean().round()) for axis in cuts)
     )
+    if path.is_dir():
+        matrix = with_clear_errors(matrix, stored, path.name)
     parts = {
         part: ad.io.read_elem(store[part]) for part in ("obs", "var", "obsm", "varm", "uns") if part in store
     }
@@ -120,17 +126,26 @@ def _read_container(path: Path, layer: str | None, stream: bool | None) -> ad.An
     if any((path / name).exists() for name in ("zarr.json", ".zgroup")):
         import zarr
 
-        streamed = _streamed(zarr.open_group(path, mode="r"), layer, stream)
+        check_blosc_chunks(path)
+        streamed = _streamed(zarr.open_group(path, mode="r"), path, layer, stream)
         return ad.read_zarr(path) if streamed is None else streamed
     if path.is_file():
         with h5py.File(path) as file:
             if "obs" in file:
-                streamed = _streamed(file, layer, stream)
+                streamed = _streamed(file, path, layer, stream)
                 return ad.read_h5ad(path) if streamed is None else streamed
         import scanpy as sc
 
-        return sc.read_10x_h5(path)
-    return _read_10x_folder(path)
+        return _with_unique_genes(sc.read_10x_h5(path))
+    return _with_unique_genes(_read_10x_folder(path))
+
+
+def _with_unique_genes(adata: ad.AnnData) -> ad.AnnData:
+    """10x names genes by their symbols, some of which repeat."""
+    if not adata.var_names.is_unique:
+        adata.var[ORIGINAL_NAME] = pd.Categorical(adata.var_names)
+        adata.var_names_make_unique()
+    return adata
 
 
 def _read_10x_folder(folder: Path) -> ad.AnnData:

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._stored import DEFAULT_KEY
 from ..get._select import Selection
-from ._files import staged
+from ._staging import staged
 
 
 def write_report(

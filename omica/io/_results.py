@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 import anndata as ad
+import h5py
 import pandas as pd
 
 from .. import get
 from .._log import warn
 from .._stored import DEFAULT_KEY, is_mudata
-from ._files import existing, staged
-from ._h5mu import write_h5mu
+from ._files import existing
+from ._hdf5 import write_hdf5
 from ._report import write_report
 from ._signatures import write_frame, write_signatures
+from ._staging import staged
 
 #: All of these are always written, so that none is left over from another analysis. Only the result
 #: is one of two.
@@ -34,10 +37,36 @@ OUTPUTS = (
     "pathways.csv",
     "supplement.xlsx",
 )
+_RESULTS, _TABLES_AND_REPORT = OUTPUTS[:2], OUTPUTS[2:]
+#: The entry of `uns` that marks a result as a run's, and lists the files that came with it.
+_RUN = "omica_run"
+#: Version 0.1.0 listed no files, and wrote all but these.
+_LATER_OUTPUTS = {"modules.csv", "differential.csv", "survival.csv"}
+
+
+def _earlier_outputs(folder: Path) -> set[str]:
+    names: set[str] = set()
+    for result in _RESULTS:
+        with suppress(OSError, KeyError), h5py.File(folder / result, locking=False) as file:
+            run = file["uns"][_RUN]
+            listed = run["files"].asstr()[:] if "files" in run else set(_TABLES_AND_REPORT) - _LATER_OUTPUTS
+            names |= {result, *listed}
+    return names
+
+
+def _refuse_foreign_files(folder: Path) -> None:
+    present = {name for name in OUTPUTS if (folder / name).exists()}
+    if foreign := sorted(present - _earlier_outputs(folder)):
+        raise ValueError(
+            f"The results would replace {', '.join(foreign)} in {str(folder)!r}, which no earlier run of "
+            "omica is known to have written. Name another folder, or move what is in the way."
+        )
 
 
 def check_results_folder(folder: str | PathLike, inputs: Iterable[str | PathLike] = ()) -> None:
     """Refuse, before any work is done, a folder that `write_results` could not use.
+
+    Only the files of an earlier run may be replaced. They are known by its `result.h5ad` or `result.h5mu`.
 
     Parameters
     ----------
@@ -51,6 +80,7 @@ def check_results_folder(folder: str | PathLike, inputs: Iterable[str | PathLike
     for path in map(existing, inputs):
         if path.resolve() in targets:
             raise ValueError(f"The results would overwrite the input {str(path)!r}. Name another folder.")
+    _refuse_foreign_files(folder)
     with staged(folder):
         pass
 
@@ -92,7 +122,7 @@ def write_results(
 ) -> Path:
     """Write what `omica run` writes: the report, the tables, a workbook and `result.h5ad`. All or none.
 
-    A MuData is written as `result.h5mu`.
+    A MuData is written as `result.h5mu`. Only the files of an earlier run are replaced.
 
     Parameters
     ----------
@@ -104,17 +134,15 @@ def write_results(
     The folder.
     """
     folder = Path(folder).expanduser()
+    _refuse_foreign_files(folder)
     with staged(folder) as scratch:
         _write_tables(adata, scratch, gene_symbols, key)
         write_signatures(adata, scratch / "supplement.xlsx", gene_symbols=gene_symbols, key=key)
         write_report(
             adata, scratch / "report.html", title=title, notes=notes, gene_symbols=gene_symbols, key=key
         )
-        with ad.settings.override(allow_write_nullable_strings=True):
-            if is_mudata(adata):
-                write_h5mu(adata, scratch / "result.h5mu")
-            else:
-                adata.write_h5ad(scratch / "result.h5ad")
+        run = {**adata.uns.get(_RUN, {}), "files": list(_TABLES_AND_REPORT)}
+        write_hdf5(adata, scratch / ("result.h5mu" if is_mudata(adata) else "result.h5ad"), {_RUN: run})
     if (other := folder / ("result.h5ad" if is_mudata(adata) else "result.h5mu")).exists():
         warn(f"{str(other)!r} is from another analysis, and does not belong to these results.")
     return folder

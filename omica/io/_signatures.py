@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import csv
 import itertools
+import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -13,9 +15,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get
+from .._log import warn
 from .._stored import DEFAULT_KEY, Result
 from ..get._select import Selection
-from ._files import staged
+from ._staging import staged, staged_files
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".gmt", ".rnk")
 
@@ -33,7 +36,15 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
         _escape(name): column.astype(np.float64) if column.dtype.kind == "f" else column.map(_escape)
         for name, column in frame.items()
     }
-    pd.DataFrame(columns).to_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", index=False)
+    texts = [list(columns), *(column.unique() for column in columns.values() if column.dtype.kind == "O")]
+    # Before Python 3.13, csv leaves a carriage return unquoted, and readers start a new row at it.
+    has_return = any("\r" in str(cell) for cells in texts for cell in cells)
+    pd.DataFrame(columns).to_csv(
+        path,
+        sep="\t" if path.suffix.lower() == ".tsv" else ",",
+        index=False,
+        quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
+    )
 
 
 def _write_lines(path: Path, rows: Iterable[list[str]]) -> None:
@@ -44,6 +55,17 @@ def _write_lines(path: Path, rows: Iterable[list[str]]) -> None:
                     f"{broken[0]!r} has a tab or line break, which {path.suffix} cannot hold. Rename it."
                 )
             file.write("\t".join(row) + "\n")
+
+
+def _warn_of_earlier_ranks(target: Path, written: list[Path], modalities: Iterable[str]) -> None:
+    endings = "|".join(["", r"_IC\d+(_.+)?", *(re.escape(f"_{name}") for name in modalities)])
+    pattern = re.compile(f"{re.escape(target.stem)}({endings}){re.escape(target.suffix)}")
+    others = sorted(file.name for file in set(target.parent.iterdir()) - set(written))
+    if earlier := [name for name in others if pattern.fullmatch(name)]:
+        warn(
+            f"These files in {str(target.parent)!r} are not part of this export, and may be from an "
+            f"earlier fit: {', '.join(earlier)}. Remove them if you no longer need them."
+        )
 
 
 def write_signatures(
@@ -113,7 +135,7 @@ def write_signatures(
                 _write_lines(own, ([str(gene), repr(weight)] for gene, weight in weights.items()))
         else:
             write_frame(get.signatures(adata, names, labelled=True, **shown).reset_index(), file)
-        written = sorted(
-            (target.parent / file.name for file in scratch.iterdir()), key=lambda p: (len(p.name), p)
-        )
+        written = [target.parent / file.name for file in staged_files(scratch)]
+    if suffix == ".rnk":
+        _warn_of_earlier_ranks(target, written, Result(adata, key).modalities or [])
     return written

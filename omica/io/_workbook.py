@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -85,4 +86,6 @@ def write_workbook(
     book = Workbook(write_only=True)
     for title, frame in sheets.items():
         _add_sheet(book, title, frame)
-    book.save(path)
+    # If the disk fills up, a half-written zip file complains again when it is collected.
+    book.save(content := BytesIO())
+    path.write_bytes(content.getvalue())

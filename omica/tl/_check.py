@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,8 +11,8 @@ from anndata import AnnData
 from .._stored import check_anndata, features_of, obs_table
 from ..get._modules import check_cut
 from ..get._select import gene_names
+from ..io._gene_map import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
 from ..io._gene_sets import GeneSets, read_gene_sets
-from ..io._table import ORIGINAL_NAME
 from ._covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
 from ._differential import _plan, _read_columns, _reference_code
 from ._enrich import check_names_match
@@ -21,15 +20,15 @@ from ._follow_up import read_follow_up
 from ._samples import members_of, read_grouping
 from ._study_design import NotEstimable
 
-_SYMBOL_COLUMN = re.compile(r"(gene|hgnc|mgi)?.?symbols?|(external.)?(gene|feature).?names?", re.IGNORECASE)
-
 
 def _symbol_column(adata: AnnData, sets: dict[str, list[str]]) -> str | None:
     if sets:
-        known = {gene for genes in sets.values() for gene in genes}
+        known = {without_version(gene) for genes in sets.values() for gene in genes}
         columns = [None, *(name for name, column in adata.var.items() if column.dtype.kind not in "fb")]
-        return max(columns, key=lambda column: gene_names(adata, column).isin(known).sum())
-    named = [name for name in adata.var if _SYMBOL_COLUMN.fullmatch(name) or name == ORIGINAL_NAME]
+        return max(
+            columns, key=lambda column: gene_names(adata, column).map(without_version).isin(known).sum()
+        )
+    named = [name for name in adata.var if SYMBOL_COLUMN.fullmatch(str(name)) or name == ORIGINAL_NAME]
     return next(iter(named), None)
 
 

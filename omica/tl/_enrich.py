@@ -17,6 +17,7 @@ from .._stats.association import adjusted
 from .._stored import DEFAULT_KEY, Result
 from ..get._modules import modules
 from ..get._select import Selection, gene_names, with_components
+from ..io._gene_map import without_version
 from ..io._gene_sets import GeneSets, read_gene_sets
 
 #: Mouse and human symbols agree by chance for well under 1% of genes.
@@ -27,14 +28,16 @@ _GENES_PER_BIN, _MOST_BINS = 200, 50
 
 def check_names_match(adata: AnnData, sets: Mapping[str, list[str]], gene_symbols: str | None) -> None:
     theirs, ours = (
-        {gene for genes in sets.values() for gene in genes},
-        gene_names(adata, gene_symbols).unique(),
+        {without_version(gene) for genes in sets.values() for gene in genes},
+        gene_names(adata, gene_symbols).map(without_version).unique(),
     )
     if not theirs:
         raise ValueError("The gene sets hold no genes.")
 
     def enough(names: Iterable[str], among: set[str]) -> bool:
-        return len(among.intersection(names)) > _FEWEST_MATCHES * min(len(theirs), len(ours))
+        return len(among.intersection(map(without_version, names))) > _FEWEST_MATCHES * min(
+            len(theirs), len(ours)
+        )
 
     if enough(ours, theirs):
         return
@@ -44,7 +47,10 @@ def check_names_match(adata: AnnData, sets: Mapping[str, list[str]], gene_symbol
     elif enough(ours.str.upper(), {gene.upper() for gene in theirs}):
         way_out = "They differ in letter case, as mouse and human symbols do. Use sets for the same species."
     else:
-        way_out = "Use the same kind of identifier and species, for example through gene_symbols=."
+        way_out = (
+            "Use the same species and kind of identifier. "
+            "io.add_gene_symbols takes a file that maps IDs to symbols."
+        )
     raise ValueError(
         f"Hardly any gene names match ({len(theirs.intersection(ours))} of {len(theirs)}): the sets have "
         f"{sorted(theirs)[:3]}, the data has {list(ours[:3])}. {way_out}"
@@ -81,7 +87,12 @@ def _test_sets(
     )
     names = levels.index
     background = {gene: at for at, gene in enumerate(names)}
-    in_set = _membership(sets.values(), background)
+    by_bare_id = {without_version(gene): gene for gene in names}
+    as_in_data = (
+        [gene if gene in background else by_bare_id.get(without_version(gene), gene) for gene in genes]
+        for genes in sets.values()
+    )
+    in_set = _membership(as_in_data, background)
     tested = np.flatnonzero(in_set.sum(axis=1) >= min_size)
     if not len(tested):
         return None
@@ -142,8 +153,8 @@ def enrich(
     Parameters
     ----------
     gene_sets
-        A GMT path, a dict of gene lists, or a long frame. Its columns are found by name (`gene_set` and
-        `gene`, `source` and `target`, …), or else are its first two.
+        A GMT, GMX or long table, a dict of gene lists, or a long frame: see `io.read_gene_sets`.
+        Ensembl IDs match without their version.
     method, threshold
         How modules are cut: see `get.modules`.
     min_size
@@ -172,7 +183,7 @@ def enrich(
     if not tables:
         raise ValueError(
             f"No gene set has {min_size} genes among the {result.genes.estimated.sum()} with an estimate. "
-            "Fit with extend_signatures=True, or use larger sets."
+            "Use larger sets, or a fit that gives every gene a weight."
         )
     frame = pd.concat([tests for tests in tables if len(tests)] or tables, ignore_index=True)
     frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))

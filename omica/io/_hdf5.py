@@ -1,0 +1,119 @@
+"""Writing h5ad and h5mu files that other programs can open, on disks that may fill up."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import h5py
+import pandas as pd
+
+from .._log import warn
+from .._stored import MuData, is_mudata
+
+
+class _PatientFile(io.FileIO):
+    """Holds a failed write back until HDF5 is done, because HDF5 crashes if it cannot close a file."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and self.error is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return size or 0
+
+    def __fspath__(self) -> str:
+        """mudata opens its argument twice, first through h5py and then as a path."""
+        return str(self.name)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.error is not None:
+            raise self.error
+
+
+def _storable_name(name: object) -> str:
+    return "unnamed" if name in ("", ".", "_index") else re.sub(r"[/\0]", "_", str(name))
+
+
+def _storable_column(column: pd.Series) -> Any:
+    """Text with gaps or repeats becomes categories."""
+    if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
+        return column.array
+    text = column.astype(object).map(str, na_action="ignore")
+    return text.to_numpy() if text.is_unique and text.notna().all() else pd.Categorical(text)
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    for given, column in table.items():
+        name = _storable_name(given)
+        while name in columns or (name != given and name in table):
+            name += "_"
+        if name != str(given):
+            warn(f"An HDF5 file cannot have a column {given!r}, so the result calls it {name!r}.")
+        columns[name] = _storable_column(column)
+    title = table.index.name
+    usable = title == _storable_name(title) and title not in columns
+    return pd.DataFrame(columns, table.index.rename(title if usable else None))
+
+
+def _write_anndata(adata: ad.AnnData, target: _PatientFile) -> None:
+    """`write_h5ad` takes only a path, and changes the annotations in memory."""
+    parts = {"X": adata.X, "raw": adata.raw, "obs": _storable(adata.obs), "var": _storable(adata.var)}
+    for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
+        parts[slot] = {name: value for name, value in getattr(adata, slot).items() if name is not None}
+    with h5py.File(target, "w") as file:
+        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        for name, part in parts.items():
+            if part is not None and target.error is None:
+                ad.io.write_elem(file, name, part)
+
+
+def _write_mudata(mdata: MuData, target: _PatientFile) -> None:
+    import mudata
+
+    if any(name != _storable_name(name) for name in mdata.obs):
+        mdata = mdata.copy()
+        mdata.obs = _storable(mdata.obs)
+    with warnings.catch_warnings():
+        # mudata warns of its own coming defaults, and of names that repeat between modalities.
+        warnings.filterwarnings("ignore", module="mudata")
+        mudata.write_h5mu(target, mdata)
+
+
+def _make_strings_plain(group: h5py.Group) -> None:
+    """R's anndataR cannot read nullable strings, which pandas 3 makes of all text."""
+    for name, child in list(group.items()):
+        if child.attrs.get("encoding-type") == "nullable-string-array":
+            text = ad.io.read_elem(child).to_numpy(dtype=object, na_value=None)
+            ad.io.write_elem(group, name, pd.Categorical(text) if pd.isna(text).any() else text)
+        if isinstance(group[name], h5py.Group):
+            _make_strings_plain(group[name])
+
+
+def write_hdf5(data: ad.AnnData | MuData, path: Path, more_uns: Mapping[str, Any]) -> None:
+    with ad.settings.override(allow_write_nullable_strings=True):
+        with _PatientFile(path, "w+") as target:
+            (_write_mudata if is_mudata(data) else _write_anndata)(data, target)
+        with _PatientFile(path, "r+") as target, h5py.File(target, "r+") as file:
+            for name, value in more_uns.items():
+                ad.io.write_elem(file["uns"], name, value)
+            _make_strings_plain(file)

@@ -1,0 +1,48 @@
+"""Reading zarr stores whose chunks may be cut off."""
+
+from __future__ import annotations
+
+import functools
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+
+#: What reading a damaged file raises. Codecs raise the last two.
+READ_ERRORS = (OSError, KeyError, TypeError, ValueError, EOFError, RuntimeError, zlib.error)
+_BLOSC_HEADER_BYTES = 16
+
+
+def check_blosc_chunks(store: Path) -> None:
+    """Blosc trusts the length in a chunk's header, so it would read past the end of a short one."""
+    for description in (*store.rglob(".zarray"), *store.rglob("zarr.json")):
+        array = json.loads(description.read_text(encoding="utf-8"))
+        codec = array.get("compressor") or array.get("codecs", [{}])[-1]
+        if codec.get("id", codec.get("name")) != "blosc":
+            continue
+        for chunk in description.parent.rglob("*"):
+            if chunk.is_file() and chunk.name.replace(".", "").removeprefix("c").isdecimal():
+                with chunk.open("rb") as file:
+                    stated = int.from_bytes(file.read(_BLOSC_HEADER_BYTES)[-4:], "little")
+                if chunk.stat().st_size < max(stated, _BLOSC_HEADER_BYTES):
+                    raise ValueError(f"the chunk {chunk.relative_to(store)} is cut off")
+
+
+def _read_block(stored: Any, store_name: str, block_info: Any = None) -> Any:
+    rows, columns = (slice(*span) for span in block_info[None]["array-location"])
+    try:
+        return (stored if hasattr(stored, "dtype") else ad.io.sparse_dataset(stored))[rows, columns]
+    except READ_ERRORS as error:
+        raise ValueError(
+            f"A chunk of {store_name} cannot be read ({error}). Check that it is complete."
+        ) from error
+
+
+def with_clear_errors(lazy: Any, stored: Any, store_name: str) -> Any:
+    """The same Dask array, but a bad chunk is reported with its store, however late it is read."""
+    import dask.array as da
+
+    read = functools.partial(_read_block, stored, store_name)
+    return da.map_blocks(read, chunks=lazy.chunks, dtype=lazy.dtype, meta=da.utils.meta_from_array(lazy))
