@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ._fit import fit_once
-from ._log import warn_not_converged
+from ._log import warn, warn_not_converged
 from ._matrix import as_matrix, float_dtype, unmasked
-from ._prepare.standardize import standardize
-from ._solve.settings import resolve_settings
-from ._workers import start_workers
+from ._prepare.standardize import finite_moments, standardize
+from ._solve.consensus import find_consensus
+from ._solve.settings import Settings, resolve_settings
+from ._solve.solver import Run
+from ._workers import Workers, start_workers
 
 
 def _without_mask(X: Any) -> Any:
@@ -31,6 +34,9 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ----------
     n_components
         The number of components, or `None` for as many as the data's rank.
+    whiten
+        As in scikit-learn. `"unit-variance"` gives sources of variance 1, and `"arbitrary-variance"` sources
+        of length 1. `False` takes the data as white already and only rotates it, whatever `n_components` is.
     fun_args
         Keyword arguments for a callable `fun`. As in scikit-learn, `{"alpha": …}` also sets `alpha`.
 
@@ -41,9 +47,10 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     mixing_
         The signatures, p × k.
     whitening_
-        The whitening matrix, k × p.
+        The whitening matrix, k × p. As in scikit-learn, it gives columns of length 1.
+        With `whiten=False` it is the identity.
     mean_
-        The feature means.
+        The feature means, or zeros with `whiten=False`.
     n_iter_
         Iterations taken; under deflation, by the slowest component.
     converged_
@@ -55,6 +62,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_components: int | None = None,
         *,
         algorithm: str = "symmetric",
+        whiten: Literal["unit-variance", "arbitrary-variance", False] = "unit-variance",
         fun: Any = "logcosh",
         alpha: float = 1.0,
         fun_args: dict[str, Any] | None = None,
@@ -66,6 +74,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.n_components = n_components
         self.algorithm = algorithm
+        self.whiten = whiten
         self.fun = fun
         self.alpha = alpha
         self.fun_args = fun_args
@@ -77,9 +86,13 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and return the sources."""
+        if self.whiten is not False and self.whiten not in ("unit-variance", "arbitrary-variance"):
+            raise ValueError(
+                f"whiten={self.whiten!r} is unknown. Pass 'unit-variance', 'arbitrary-variance' or False."
+            )
         fun_args = self.fun_args or {}
         settings = resolve_settings(
-            self.n_components,
+            None if self.whiten is False else self.n_components,
             algorithm=self.algorithm,
             fun=functools.partial(self.fun, **fun_args) if callable(self.fun) else self.fun,
             alpha=fun_args.get("alpha", self.alpha),
@@ -98,20 +111,48 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             ensure_all_finite=False,
         )
         with start_workers(self.n_jobs) as workers:
-            data = standardize(
-                as_matrix(X, workers), workers, gene_names=getattr(self, "feature_names_in_", None)
-            )
-            components, run = fit_once(data, settings, "n_components")
-            sources = components.sources(workers)
-        self.components_ = components.unmixing.T.astype(data.dtype)
-        self.mixing_ = components.signatures.astype(data.dtype)
-        self.whitening_ = components.whitening.matrix.T.astype(data.dtype)
-        self.mean_ = data.moments.mean
+            fit = self._rotate if self.whiten is False else self._whiten_and_rotate
+            sources, run = fit(X, settings, workers)
         self.n_iter_, self.converged_ = run.n_iter, bool(run.converged.all())
         self._n_features_out = sources.shape[1]
         if not self.converged_:
             warn_not_converged(settings.max_iter)
         return sources
+
+    def _whiten_and_rotate(self, X: Any, settings: Settings, workers: Workers) -> tuple[np.ndarray, Run]:
+        names = getattr(self, "feature_names_in_", None)
+        data = standardize(as_matrix(X, workers), workers, gene_names=names)
+        components, run = fit_once(data, settings, "n_components")
+        # scikit-learn whitens to columns of length 1, not of variance 1.
+        to_unit_length = data.n_obs**-0.5
+        spread = 1.0 if self.whiten == "unit-variance" else to_unit_length
+        self.components_ = (components.unmixing.T * spread).astype(data.dtype)
+        self.mixing_ = (components.signatures / spread).astype(data.dtype)
+        self.whitening_ = (components.whitening.matrix.T * to_unit_length).astype(data.dtype)
+        self.mean_ = data.moments.mean
+        sources = components.sources(workers)
+        sources *= spread
+        return sources, run
+
+    def _rotate(self, X: Any, settings: Settings, workers: Workers) -> tuple[np.ndarray, Run]:
+        if issparse(X):
+            raise ValueError("whiten=False needs white data as a dense array. Leave it out for sparse data.")
+        k = X.shape[1]
+        if settings.w_init is not None and len(settings.w_init) != k:
+            raise ValueError(f"With whiten=False, w_init must be {k} × {k}, since X has {k} features.")
+        if self.n_components not in (None, k):
+            warn(f"n_components is ignored with whiten=False. Each of the {k} features gives a component.")
+        finite_moments(as_matrix(X, workers), getattr(self, "feature_names_in_", None))
+        white = np.ascontiguousarray(X, float_dtype(X.dtype))
+        run = find_consensus(white, settings, workers).central
+        rotation = run.w.astype(white.dtype)
+        sources = white @ rotation.T
+        points_down = (sources**3).sum(axis=0) < 0
+        rotation[points_down] *= -1
+        sources[:, points_down] *= -1
+        self.components_, self.mixing_ = rotation, rotation.T.copy()
+        self.whitening_, self.mean_ = np.eye(k, dtype=white.dtype), np.zeros(k)
+        return sources, run
 
     def fit(self, X: Any, y: Any = None) -> FastICA:
         """Fit to `X`, observations × features."""
@@ -135,6 +176,6 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.whiten is not False
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

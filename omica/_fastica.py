@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,16 @@ from scipy.sparse import issparse
 
 from ._fit import fit_once
 from ._log import warn_not_converged
-from ._matrix import as_matrix, unmasked
-from ._prepare.standardize import finite_moments, standardize
-from ._solve.settings import resolve_settings
+from ._matrix import Moments, as_matrix, float_dtype, unmasked
+from ._prepare.standardize import Standardized, finite_moments, standardize
+from ._solve.consensus import find_consensus
+from ._solve.settings import Settings, resolve_settings
+from ._solve.solver import Run
+from ._whiten.components import Rotation
+from ._whiten.whitening import whiten_exactly
 from ._workers import Workers, start_workers
+
+_FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,7 @@ class FastICAResult:
     A
         The mixing matrix, k × p, with one signature per row.
     S
-        The sources, n × k, each with mean 0 and variance 1.
+        The sources, n × k, each with mean 0 and variance 1. Under `row_norm` only their mean square is 1.
     mean
         The column means that were taken off.
     n_iter
@@ -63,15 +69,35 @@ class FastICAResult:
         return f"FastICAResult({n} × {p}, {k} components, converged={self.converged}, n_iter={self.n_iter})"
 
 
-def _standardize_rows(values: Any, workers: Workers) -> np.ndarray:
+def _standardize_rows(values: Any, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    """As R's C code does: centre the columns, then standardise the rows. Also gives the column means."""
     if issparse(values):
         raise ValueError("row_norm=True would make the sparse matrix dense. Pass X.toarray() if it fits.")
-    finite_moments(as_matrix(values, workers))
-    centred = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
-    spread = centred.std(axis=1, ddof=1, keepdims=True) if values.shape[1] > 1 else np.zeros(1)
-    if not spread.all():
-        raise ValueError(f"row_norm=True cannot scale row {int(np.argmin(spread))}, which is flat. Drop it.")
-    return (centred / spread).astype(values.dtype if values.dtype == np.float32 else np.float64)
+    mean = finite_moments(as_matrix(values, workers)).mean
+    centred = values - mean
+    centred -= centred.mean(axis=1, keepdims=True)
+    spread = centred.std(axis=1, ddof=1) if values.shape[1] > 1 else np.zeros(1)
+    # Scaling a row that is flat but for rounding would make data of the rounding.
+    if (flat := spread <= _FLAT * spread.max()).any():
+        raise ValueError(
+            f"row_norm=True cannot scale row {int(np.argmax(flat))}, which is flat once the columns are "
+            "centred. Drop it."
+        )
+    centred /= spread[:, None]
+    return centred.astype(float_dtype(values.dtype), copy=False), mean
+
+
+def _fit_about_zero(data: Standardized, settings: Settings) -> tuple[Rotation, Run]:
+    """Scaling the rows moves the column means, and R does not take them off again."""
+    n, mean = data.n_obs, data.moments.mean
+    data = replace(data, moments=Moments(n, np.zeros_like(mean), data.moments.squares + n * mean**2))
+    whitening = whiten_exactly(data, settings.n_comps or data.n_genes, "obs", "n_comp")
+    # That finds the right subspace, but centres the scores in it.
+    left, singular, right = np.linalg.svd(data.product(whitening.axes), full_matrices=False)
+    scores = (left * n**0.5).astype(data.dtype)
+    whitening = replace(whitening, variances=singular**2 / n, axes=whitening.axes @ right.T, scores=scores)
+    run = find_consensus(scores, settings, data.workers).central
+    return Rotation(whitening, run.w).arranged(data.workers)[0], run
 
 
 def fastica(
@@ -102,7 +128,8 @@ def fastica(
         `"logcosh"`, `"exp"`, `"cube"`, `"skew"`, or your own contrast as elementwise NumPy functions:
         `(g, g′)`, `(G, g, g′)`, or one function that returns `g(u), g′(u)`, as scikit-learn takes it.
     row_norm
-        Give each row mean 0 and standard deviation 1 before anything else.
+        Once the columns are centred, give each row mean 0 and standard deviation 1, as R does with
+        `method = "C"`.
     w_init
         A k × k start, one row per component. `result.W.T` starts from an earlier result.
 
@@ -130,13 +157,19 @@ def fastica(
         raise ValueError(f"X has shape {values.shape}. It must be a matrix, observations × features.")
     with start_workers(n_jobs) as workers:
         if row_norm:
-            values = _standardize_rows(values, workers)
-        data = standardize(as_matrix(values, workers), workers, gene_names=names)
-        components, run = fit_once(data, settings, "n_comp")
+            centred, mean = _standardize_rows(values, workers)
+            data = standardize(as_matrix(centred, workers), workers, gene_names=names)
+            components, run = _fit_about_zero(data, settings)
+        else:
+            data = standardize(as_matrix(values, workers), workers, gene_names=names)
+            mean = data.moments.mean
+            components, run = fit_once(data, settings, "n_comp")
         sources = components.sources(workers)
     if not run.converged.all():
         warn_not_converged(settings.max_iter)
-    mean, dtype = data.moments.mean, data.dtype
+    dtype = data.dtype
+    if not row_norm:
+        centred = values if issparse(values) else np.subtract(values, mean, out=np.empty(values.shape, dtype))
     return FastICAResult(
         K=components.whitening.matrix.astype(dtype),
         W=components.w.T.astype(dtype),
@@ -146,5 +179,5 @@ def fastica(
         n_iter=run.n_iter,
         converged=bool(run.converged.all()),
         trace=pd.DataFrame(run.trace),
-        _centred=values if issparse(values) else np.subtract(values, mean, out=np.empty(values.shape, dtype)),
+        _centred=centred,
     )

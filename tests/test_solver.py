@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import CONTRASTS, correlations, planted, recovery, textbook_change
 from scipy import signal, sparse, stats
+from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -11,6 +12,13 @@ import omica
 
 ALGORITHMS = ["symmetric", "deflation"]
 R_RESULTS = Path(__file__).parent / "fixtures" / "r_fastica"
+
+
+def pairing(expected, found):
+    """The order and the signs that turn the found sources into the expected ones."""
+    r = correlations(expected, found)
+    order = np.abs(r).argmax(axis=1)
+    return order, np.sign(r[range(len(r)), order])
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -91,21 +99,72 @@ def test_equals_r(case, options):
         whitened = omica.fastica(values, 3)
         options = {**options, "w_init": sources.T @ whitened.X @ whitened.K / len(values) + 0.05}
     found = omica.fastica(values, 3, tol=1e-14, **options)
-    r = correlations(sources, found.S)
-    order = np.abs(r).argmax(axis=1)
-    signs = np.sign(r[range(3), order])
+    order, signs = pairing(sources, found.S)
     assert found.converged
     np.testing.assert_allclose(found.S[:, order] * signs, sources, atol=1e-5)
     np.testing.assert_allclose(found.A.T[:, order] * signs, signatures, atol=1e-5)
     np.testing.assert_allclose(found.K * np.sign((found.K * k_matrix).sum(axis=0)), k_matrix, atol=1e-5)
 
 
-def test_row_norm_standardises_rows_first():
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_row_norm_equals_rs_c_code(dtype):
+    values, prepared, stacked = (
+        np.loadtxt(R_RESULTS / f"{name}.csv", delimiter=",") for name in ("X", "row_norm_X", "row_norm")
+    )
+    signatures, sources = stacked[6:12], stacked[12:]
+    found = omica.fastica(values.astype(dtype), 3, row_norm=True, tol=1e-10)
+    order, signs = pairing(sources, found.S)
+    # R's C code works in single precision.
+    np.testing.assert_allclose(found.X, prepared, atol=1e-4)
+    np.testing.assert_allclose(found.S[:, order] * signs, sources, atol=2e-3)
+    np.testing.assert_allclose(found.A.T[:, order] * signs, signatures, atol=2e-3)
+    np.testing.assert_allclose(found.X @ found.K @ found.W, found.S, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(60, 400), (3000, 700)])
+def test_row_norm_whitens_about_zero_at_any_shape(shape):
+    rng = np.random.default_rng(0)
+    values = rng.exponential(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1])) + rng.normal(size=shape)
+    found = omica.fastica(values, 3, row_norm=True)
+    _, singular, axes = np.linalg.svd(found.X, full_matrices=False)
+    np.testing.assert_allclose(
+        np.abs(found.K), np.abs(axes[:3].T) / singular[:3] * shape[0] ** 0.5, atol=1e-6
+    )
+    np.testing.assert_allclose(found.S.T @ found.S / shape[0], np.eye(3), atol=1e-6)
+
+
+def test_row_norm_refuses_a_row_that_equals_the_column_means():
     values, _ = planted()
-    found = omica.fastica(values * np.linspace(1, 50, len(values))[:, None] + 7, 3, row_norm=True)
-    expected = omica.fastica(stats.zscore(values, axis=1, ddof=1), 3)
-    np.testing.assert_allclose(found.S, expected.S, atol=1e-8)
-    np.testing.assert_allclose(found.A, expected.A, atol=1e-8)
+    with pytest.raises(ValueError, match="cannot scale row 0"):
+        omica.fastica(np.r_[values.mean(axis=0, keepdims=True), values], 3, row_norm=True)
+
+
+@pytest.mark.parametrize("whiten", ["unit-variance", "arbitrary-variance", False])
+def test_estimator_equals_scikit_learns(whiten):
+    values, k = np.loadtxt(R_RESULTS / "X.csv", delimiter=","), 3
+    if whiten is False:
+        values, k = stats.zscore(decomposition.PCA(3).fit_transform(values)), None
+    ours = omica.FastICA(k, whiten=whiten, tol=1e-14)
+    theirs = decomposition.FastICA(k, whiten=whiten, tol=1e-14, max_iter=2000, random_state=0)
+    found, expected = ours.fit_transform(values), theirs.fit_transform(values)
+    order, signs = pairing(expected, found)
+    np.testing.assert_allclose(found[:, order] * signs, expected, atol=1e-5)
+    np.testing.assert_allclose(ours.transform(values), found, atol=1e-9)
+    np.testing.assert_allclose(ours.components_[order] * signs[:, None], theirs.components_, atol=1e-5)
+    np.testing.assert_allclose(ours.mixing_[:, order] * signs, theirs.mixing_, atol=1e-4)
+    np.testing.assert_allclose(ours.inverse_transform(found), theirs.inverse_transform(expected), atol=1e-6)
+    if whiten:
+        np.testing.assert_allclose(np.abs(ours.whitening_), np.abs(theirs.whitening_), atol=1e-8)
+
+
+def test_estimator_says_what_is_wrong_with_whiten():
+    white = np.random.default_rng(0).laplace(scale=0.5**0.5, size=(500, 3))
+    with pytest.warns(UserWarning, match="n_components is ignored"):
+        assert omica.FastICA(2, whiten=False).fit_transform(white).shape == (500, 3)
+    with pytest.raises(ValueError, match="must be 3 × 3"):
+        omica.FastICA(whiten=False, w_init=np.eye(2)).fit(white)
+    with pytest.raises(ValueError, match="whiten=True is unknown"):
+        omica.FastICA(whiten=True).fit(white)
 
 
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
@@ -142,11 +201,10 @@ def test_too_few_iterations_warn(algorithm):
     assert found.n_iter == 1
 
 
-def test_estimator_passes_scikit_learns_checks():
-    assert {check["status"] for check in check_estimator(omica.FastICA(), on_skip=None)} <= {
-        "passed",
-        "skipped",
-    }
+@pytest.mark.parametrize("whiten", ["unit-variance", "arbitrary-variance", False])
+def test_estimator_passes_scikit_learns_checks(whiten):
+    checks = check_estimator(omica.FastICA(whiten=whiten), on_skip=None)
+    assert {check["status"] for check in checks} <= {"passed", "skipped"}
 
 
 def test_estimator_round_trip():
