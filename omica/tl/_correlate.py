@@ -13,7 +13,7 @@ from .._checks import one_of
 from .._log import logger
 from .._matrix import Transform
 from .._stats.association import Covariate, adjusted
-from .._stored import DEFAULT_KEY, Result, is_mudata, obs_table
+from .._stored import DEFAULT_KEY, Result, check_writable, is_mudata, obs_table
 from .._workers import Workers, start_workers
 from ..get._select import Selection, select, with_components
 from ._covariate_tests import Samples, test_observations
@@ -79,6 +79,7 @@ def correlate(
     `variance_explained` (by the whole covariate), `n` (observations or samples tested), `n_level`, `pval`,
     and `pval_adj` (Benjamini-Hochberg over all rows).
     """
+    check_writable(adata)
     result = Result(adata, key)
     chosen, method = select(result, components), one_of("method", method, ("pearson", "spearman"))
     samples = (

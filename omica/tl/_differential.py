@@ -12,7 +12,7 @@ from anndata import AnnData
 from .._log import logger
 from .._names import listed
 from .._stats.association import Covariate, adjusted
-from .._stored import DEFAULT_KEY, Result, obs_table
+from .._stored import DEFAULT_KEY, Result, check_writable, obs_table
 from ..get._select import with_components
 from ._covariates import Unusable, as_list, check_usable, forced_kinds, from_column
 from ._samples import members_of, per_sample, read_grouping, varies_in
@@ -63,6 +63,7 @@ def differential(
     against the reference or per unit), its standard error `se`, `n` (observations or samples tested), `pval`,
     and `pval_adj` (Benjamini-Hochberg over all rows).
     """
+    check_writable(adata)
     result, obs, others = Result(adata, key), obs_table(adata), as_list(adjust_for)
     if not isinstance(covariate, str):
         raise ValueError(f"covariate={covariate!r} is not a name. Pass one column, and others in adjust_for.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anndata import AnnData
 
 from .._names import summarize_verdicts
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result, check_writable
 from ..get._select import select
 
 
@@ -16,6 +16,7 @@ def keep_reliable(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
     -------
     The key in `obsm` that it sets, `"X_ica_reliable"` by default.
     """
+    check_writable(adata)
     result = Result(adata, key)
     chosen = select(result, "reliable")
     if not len(chosen):

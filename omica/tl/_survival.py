@@ -14,7 +14,7 @@ from .._names import listed
 from .._stats.association import adjusted
 from .._stats.cox import log_hazard
 from .._stats.shape import standard_scores
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result, check_writable
 from ..get._select import with_components
 from ._covariates import as_list
 from ._follow_up import read_follow_up
@@ -58,6 +58,7 @@ def survival(
     deviation among those tested; below 1, a high source protects), its 95% interval `ci_low` to `ci_high`,
     `n`, `n_events`, `pval` (Wald's test) and `pval_adj` (Benjamini-Hochberg).
     """
+    check_writable(adata)
     result, adjusters = Result(adata, key), as_list(adjust_for)
     groups, quantities = as_list(categorical), as_list(numeric)
     follow_up = read_follow_up(adata, time, event, adjusters, sample_key, groups, quantities)
