@@ -1,29 +1,43 @@
-"""A text table or a worksheet as numbered rows of text cells."""
+"""A text table or a worksheet as numbered rows, which are split into cells only on demand."""
 
 from __future__ import annotations
 
 import csv
+import io
 import itertools
-import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 from ._files import read_text
 from ._numbers import looks_numeric
 
 _SEPARATORS = "\t;,|"
-_HEAD_ROWS, _SPREAD_ROWS = 40, 200
+#: How the files start that are no text: xls, and any zip archive.
+_XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 
 
-class Row(NamedTuple):
+def tidy(cell: str) -> str:
+    """macOS writes an accent apart from its letter, which would make two names of one."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+@dataclass
+class Row:
     line: int
-    cells: list[str]
+    text: str
+    separator: str
 
-    @property
+    @cached_property
+    def cells(self) -> list[str]:
+        cells = next(csv.reader([self.text], delimiter=self.separator, skipinitialspace=True))
+        return list(map(tidy, cells))
+
+    @cached_property
     def width(self) -> int:
         """Up to the last filled cell."""
         return next((at + 1 for at in reversed(range(len(self.cells))) if self.cells[at]), 0)
@@ -35,19 +49,14 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Grid:
     name: str
-    #: The rows that are not empty, afresh at each call, so that a large table is never held as cells.
-    rows: Callable[[], Iterator[Row]]
-    n_lines: int
-    separator: str = ""
+    #: The rows that are not empty.
+    rows: list[Row]
+    separator: str
+    #: The decimal mark of numbers that fit both, where the kind of file tells it.
+    usual_decimal: str | None = None
 
     def error(self, problem: str, row: Row | None = None) -> ValueError:
         return ValueError(f"{self.name}{'' if row is None else f', line {row.line}'}: {problem}")
-
-    def sample(self, keep: Callable[[Row], bool]) -> list[Row]:
-        """The first rows that `keep` accepts, and others from all over the table."""
-        rows = filter(keep, self.rows())
-        head = list(itertools.islice(rows, _HEAD_ROWS))
-        return [*head, *itertools.islice(rows, 0, None, self.n_lines // _SPREAD_ROWS + 1)]
 
 
 def usual_width(rows: Iterable[Row]) -> int:
@@ -56,86 +65,93 @@ def usual_width(rows: Iterable[Row]) -> int:
     return max(width for width, count in counts.items() if count >= max(counts.values()) / 10)
 
 
-def _split(lines: list[str], separator: str) -> Any:
-    if separator == " ":
-        lines = [line.strip() for line in lines]
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def joined(cells: Sequence[object], separator: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
 
 
 def _separator(lines: list[str]) -> str:
     """The one that sets most numbers apart, or else splits most lines alike."""
-    lines = [line for line in lines if line.strip(f' "\n{_SEPARATORS}') and not line.startswith(("#", "!"))]
+    lines = [line for line in lines if line.strip(f' "{_SEPARATORS}') and not line.startswith(("#", "!"))]
     lines = lines[:: len(lines) // 30 + 1]
 
     def merit(separator: str) -> tuple[bool, bool, int, int]:
-        rows = [row for line in lines for row in _split([line], separator) if len(row) > 1]
+        rows = [cells for line in lines if separator in line and (cells := Row(0, line, separator).cells)[1:]]
         alike = max(Counter(map(len, rows)).values(), default=0)
-        n_numbers = sum(looks_numeric(cell.strip()) for row in rows for cell in row[:200])
+        n_numbers = sum(looks_numeric(cell) for row in rows for cell in row[:50])
         # Tabs are never part of a value, whereas featureCounts lists exons between semicolons.
         tabbed = separator == "\t" and 2 * alike > len(lines)
         return 2 * len(rows) >= len(lines), tabbed, n_numbers * (2 * alike >= len(lines)), alike
 
-    best = max(_SEPARATORS, key=merit)
-    return best if merit(best)[0] else " "
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] else " "
 
 
 def _text_grid(path: Path) -> Grid:
-    lines = re.findall(r".*\n|.+", read_text(path))
-
-    def rows() -> Iterator[Row]:
-        reader = _split(lines, separator)
-        for cells in reader:
-            if any(cells := list(map(str.strip, cells))):
-                yield Row(reader.line_num, cells)
-
-    try:
-        separator = _separator(lines)
-        reader, line = _split(lines, separator), 0
-        for cells in reader:
+    lines = read_text(path).split("\n")
+    # Excel takes the separator from a first line such as "sep=;".
+    stated = lines[0].strip('" ').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
+    separator = stated if len(stated) == 1 else _separator(lines)
+    grid = Grid(path.name, [], separator, "." if separator == "," else None)
+    numbered = itertools.islice(enumerate(lines, 1), separator == stated, None)
+    for number, line in numbered:
+        row = Row(number, line.strip() if separator == " " else line, separator)
+        if '"' in line and line.count('"') % 2 and line[0] not in "#!":
+            rest = (f"{lines[at]}\n" for at in range(number - 1, len(lines)))
+            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
+            cells = next(reader)
             # A quoted line break is fine, but not one that swallows whole rows.
-            if reader.line_num > line + 1 and any(
-                "\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells
-            ):
-                raise ValueError(f"{path.name}, line {line + 1}: a quote is not closed. Remove it.")
-            line = reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"{path.name} is not a table ({error}). Look for an unclosed quote.") from None
-    return Grid(path.name, rows, len(lines), separator)
+            swallows = any("\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells)
+            if swallows or (number + reader.line_num > len(lines) and cells[-1].endswith("\n")):
+                raise grid.error("a quote is not closed. Remove it.", row)
+            row.text = "\n".join(
+                [line, *(more for _, more in itertools.islice(numbered, reader.line_num - 1))]
+            )
+        if line.strip(f' \t\xa0"{separator}'):
+            grid.rows.append(row)
+    return grid
 
 
 def _sheet_grid(path: Path, sheet: str | None) -> Grid:
     from openpyxl import load_workbook
 
-    try:
-        book = load_workbook(path, read_only=True, data_only=True)
-    except (BadZipFile, KeyError):
-        raise ValueError(f"{path.name} is not a complete xlsx workbook. Save it again.") from None
     tables: dict[str, list[Row]] = {}
-    for page in book.worksheets:
-        if sheet in (None, page.title):
-            page.reset_dimensions()
-            texts = ([_cell_text(value) for value in row] for row in page.iter_rows(values_only=True))
-            tables[page.title] = [Row(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
-    book.close()
-    sizes = {title: sum(row.width > 1 for row in rows) for title, rows in tables.items()}
+    with path.open("rb") as file:
+        try:
+            book = load_workbook(file, read_only=True, data_only=True)
+        except (BadZipFile, KeyError, OSError):
+            raise ValueError(
+                f"{path.name} is not a complete xlsx workbook. Save it as CSV, TSV or xlsx."
+            ) from None
+        for page in book.worksheets:
+            if sheet in (None, page.title):
+                page.reset_dimensions()
+                rows = list(page.iter_rows(values_only=True))
+                width = max(map(len, rows), default=0)
+                texts = (joined([*cells, *[""] * (width - len(cells))], "\t") for cells in rows)
+                tables[page.title] = [
+                    Row(line, text, "\t") for line, text in enumerate(texts, 1) if text.strip(' "\t')
+                ]
+    sizes = {title: sum("\t" in row.text.rstrip('"\t') for row in rows) for title, rows in tables.items()}
     # Notes and sample lists are far shorter than the table that they come with.
     main = [title for title, size in sizes.items() if 5 * size >= max(sizes.values())]
     if len(main) != 1:
         problem = f"several tables, in {main}" if main else f"no sheet {sheet!r}, only {book.sheetnames}"
-        raise ValueError(f"{path.name} has {problem}. Name one with sheet= (--sheet), or save it on its own.")
-    rows = tables[main[0]]
-    width = max((len(row.cells) for row in rows), default=0)
-    for row in rows:
-        row.cells.extend([""] * (width - len(row.cells)))
-    return Grid(path.name, lambda: iter(rows), len(rows))
-
-
-def _cell_text(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+        raise ValueError(f"{path.name} has {problem}. Name one with sheet=, or save it on its own.")
+    return Grid(path.name, tables[main[0]], "\t", ".")
 
 
 def read_grid(path: Path, sheet: str | None = None) -> Grid:
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".rds", ".rdata", ".zip") or path.is_dir():
+    """The content decides, since pipelines often call their text files `.xls`."""
+    suffix, start = path.suffix.lower(), b""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            start = file.read(len(_XLS))
+    if suffix in (".ods", ".rds", ".rdata", ".zip") or path.is_dir() or start == _XLS:
         raise ValueError(f"{path.name} cannot be read as a table. Save it as CSV, TSV or xlsx.")
-    return _sheet_grid(path, sheet) if suffix in (".xlsx", ".xlsm") else _text_grid(path)
+    try:
+        return _sheet_grid(path, sheet) if start == _ZIP else _text_grid(path)
+    except csv.Error as error:
+        raise ValueError(f"{path.name} is not a table ({error}). Look for an unclosed quote.") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,16 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-_NAMES_SAMPLES = re.compile(r"(sample|donor|patient|subject|individual|cell)?\.?(id|name|no|number)?")
-
-
-def alignment_stem(name: str) -> str:
-    """featureCounts names each sample by the path of its alignment."""
-    return re.sub(r"(.*[/\\])?(.+)\.(bam|sam|cram)$", r"\2", name)
+from ._headers import heads_names, run_name
 
 
 def _loose(name: str) -> str:
-    spelled = re.sub(r"[^\w+]+|_+", ".", alignment_stem(name).casefold()).strip(".")
+    spelled = re.sub(r"[^\w+]+|_+", ".", run_name(name).casefold()).strip(".")
     return re.sub(r"^x?0*(?=\d)", "", spelled)
 
 
@@ -31,6 +27,31 @@ def _positions(names: pd.Index, loose_names: pd.Index, keys: Sequence[str]) -> n
         single = ~offered.duplicated(keep="first" if spell is str else False) & (offered != "")
         at = np.r_[right[single], -1][offered[single].get_indexer(wanted)]
         found[left] = np.where(wanted.duplicated(keep=False) & (spell is _loose), -1, at)
+    return found
+
+
+def _within(longer: Sequence[str], shorter: Sequence[str]) -> dict[int, int]:
+    """Positions of names such as `ctl_1_count` and of the `ctl_1` in them, where they pair one to one."""
+    # A bare number is part of too many names.
+    wanted = {name: at for at, name in reversed(list(enumerate(shorter))) if re.search(r"[^\d.]", name)}
+    pairs = {}
+    for at, name in enumerate(longer):
+        words = name.split(".")
+        spans = itertools.combinations(range(len(words) + 1), 2)
+        parts = {part for start, end in spans if (part := ".".join(words[start:end])) in wanted}
+        if parts and all(part in max(parts, key=len) for part in parts):
+            pairs[at] = wanted[max(parts, key=len)]
+    return pairs if len(set(pairs.values())) == len(pairs) else {}
+
+
+def _partial_positions(loose_names: Sequence[str], keys: Sequence[str]) -> np.ndarray:
+    """As `_positions`, where one side adds to the names of the other. Most names must pair up."""
+    found, loose_keys = np.full(len(loose_names), -1), list(map(_loose, keys))
+    pairs = _within(loose_names, loose_keys) or {
+        at: row for row, at in _within(loose_keys, loose_names).items()
+    }
+    if len(pairs) > max(1, min(len(loose_names), len(set(keys))) / 2):
+        found[list(pairs)] = list(pairs.values())
     return found
 
 
@@ -62,12 +83,24 @@ def find_keys(
             if source is not None and len(set(cells)) < len(cells):
                 continue
             rows = _positions(spellings[0], spellings[1], cells)
+            in_full = bool((rows >= 0).any())
+            # Far more names than rows are cells or genes, and not worth the search.
+            if not in_full and source is None and len(names) <= 20 * len(cells):
+                rows = _partial_positions(list(spellings[1]), cells)
             matched = int((rows[codes] >= 0).sum())
             numbered = all(cells[row].isdigit() for row in rows[rows >= 0])
             same_title = source is not None and title == _loose(str(source))
             if not matched or (numbered and source is not None and not same_title):
                 continue
-            says_so = bool(title and _NAMES_SAMPLES.fullmatch(title))
+            says_so = heads_names(title) or title in ("no", "number")
             row_numbers, convincing = numbered and not title, not numbered or says_so or same_title
-            rank = (not row_numbers, 2 * matched > len(labels), convincing, matched, says_so, source is None)
+            rank = (
+                not row_numbers,
+                2 * matched > len(labels),
+                convincing,
+                matched,
+                in_full,
+                says_so,
+                source is None,
+            )
             yield Key(source, at, names, rows, rows[codes], rank)

@@ -27,7 +27,8 @@ def is_missing(cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+    # The first test is only a short cut, for the plain numbers that most cells hold.
+    return cell.replace(".", "", 1).isdecimal() or any(number.fullmatch(cell) for number in _NUMBER.values())
 
 
 def parse_number(cell: str, decimal: str) -> float | None:
@@ -37,7 +38,7 @@ def parse_number(cell: str, decimal: str) -> float | None:
     return math.nan if is_missing(cell) else None
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
+def decimal_mark(cells: Iterable[str], separator: str, usual: str | None) -> str:
     """The mark that all the numbers fit. Where they fit both, or neither, an error shows one of them."""
     numbers = [cell for cell in dict.fromkeys(cells) if looks_numeric(cell)]
     against = {mark: next((c for c in numbers if not _NUMBER[mark].fullmatch(c)), None) for mark in _OTHER}
@@ -53,9 +54,6 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     mark = "," if "," in marked[0] else "."
     # Of many thousands, a tenth would end in 0. Rounded decimals are written without it.
     rounded = len(marked) >= 100 and not any(cell.endswith("0") for cell in marked)
-    if rounded or set(numbers) <= {*marked, "0"} or (mark == "." and separator in (",", "")):
+    if rounded or set(numbers) <= {*marked, "0"} or mark == usual:
         return mark
-    raise ValueError(
-        f"in {marked[0]!r}, {mark!r} may mark decimals or thousands. Name the decimal mark with decimal= "
-        "(--decimal), or save the numbers without grouping."
-    )
+    raise ValueError(f"{mark!r} in {marked[0]!r} may mark decimals or thousands. Save it without grouping.")

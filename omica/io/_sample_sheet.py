@@ -15,13 +15,17 @@ from .._log import logger, warn
 from .._names import listed
 from .._stored import obs_table
 from ._files import existing
-from ._grid import Grid, Row, read_grid, usual_width
+from ._grid import Grid, read_grid
 from ._keys import Key, find_keys
 from ._numbers import decimal_mark, is_missing, looks_numeric, parse_number
+from ._sheet_layout import Reading, readings_of
+
+#: A file's name, or the accession of a sequencing run.
+_RUN = re.compile(r".+\.(?i:f(ast)?q|bam|cram|raw|mzml|d|wiff|cel|idat)(\.gz|\.bz2)?|[SED]RR\d+")
 
 
 def join_samples(adata: AnnData, path: str | PathLike) -> None:
-    """Add the columns of a sample sheet (CSV, TSV or xlsx, one row per sample) to `obs`.
+    """Add the columns of a sample sheet (CSV, TSV or xlsx, a row or a column per sample) to `obs`.
 
     The sheet's column that names most samples is the key. Names are matched with `obs_names`, or else with
     a column of `obs`, such as each cell's donor. Where it is unambiguous, letter case, punctuation and the
@@ -38,7 +42,7 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
     # Codes such as 007 are names.
     if not text and not any(re.fullmatch(r"0\d+", cell) for cell in known):
         try:
-            mark = decimal_mark(known, grid.separator)
+            mark = decimal_mark(known, grid.separator, grid.usual_decimal)
         except ValueError as problem:
             raise grid.error(f"under {name!r}, {problem}") from None
         numbers = np.array([parse_number(cell, mark) for cell in cells], float)
@@ -47,14 +51,15 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
             if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
             else numbers
         )
-    if text and len(set(known) - set(text)) > max(4 * len(set(text)), 10):
+    if text and len(set(known) - set(text)) > 4 * len(set(text)):
         warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {listed(set(text))}.")
     # Among words, "-" and "null" are groups: no treatment, or a knock-out.
     levels = pd.Index(
         sorted({*known, *({"-", "–", "null", "Null"} & set(cells))}, key=_natural), dtype=object
     )
-    if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
-        warn(f"{grid.name}: {name!r} has groups that differ only in case: {listed(alike)}. They stay apart.")
+    plain = levels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(alike := levels[plain.duplicated(keep=False)]):
+        warn(f"{grid.name}: {name!r} has groups spelled almost alike: {listed(alike)}. They stay apart.")
     return pd.Categorical.from_codes(levels.get_indexer(pd.Index(cells, dtype=object)), levels)
 
 
@@ -64,96 +69,99 @@ def _natural(text: str) -> list:
 
 class SampleSheet:
     def __init__(self, path: str | PathLike) -> None:
-        self.grid = grid = read_grid(existing(path))
-        rows = [row for row in grid.rows() if not row.cells[0].startswith("# ")]
-        if len(rows) < 2 or (width := usual_width(rows)) < 2:
-            raise grid.error("a sample sheet needs a header, a column of sample names and one more column.")
-        start = next(at for at in range(width) if any(row.cell(at) for row in rows))
-        rows = [Row(row.line, row.cells[start:]) for row in rows]
-        width -= start
-        header = next(
-            (row for row in rows if sum(map(bool, row.cells)) >= width - 1 and row.width > 1), rows[0]
-        )
-        if len(rows[0].cells) == 1 == width - 1 and self._is_short(rows):
-            header = rows[0]
-        body = [row for row in rows if row.line > header.line and row.cells != header.cells]
-        if header.width == width - 1:
-            # R leaves out the name of the first column.
-            header = Row(header.line, ["", *header.cells])
-        if long := [row for row in body if row.width > header.width]:
-            raise grid.error(
-                "this row has more fields than the header. Quote values that hold separators.", long[0]
-            )
-        self.header = header
-        self.names = [header.cell(at).replace("/", "_") or f"column_{at + 1}" for at in range(header.width)]
-        if len(set(self.names)) < len(self.names):
-            raise grid.error(f"column names are repeated in {self.names}. Rename them.", header)
-        # A row that is simply there twice says nothing new.
-        unique = dict.fromkeys(tuple(row.cell(at) for at in range(header.width)) for row in body)
-        self.columns = list(zip(*unique, strict=True))
-        if not self.columns:
-            raise grid.error("there are no samples below the header.", header)
+        self.grid = read_grid(existing(path))
+        self.readings = readings_of(self.grid)
 
-    @staticmethod
-    def _is_short(rows: list[Row]) -> bool:
-        """With one covariate, R's short header looks like a title. But the next row is like the others."""
-        first, later = rows[1], rows[2:]
-        stems = [re.sub(r"\d+", "0", row.cell(0)) for row in rows[1:]]
-        recurs = stems[0] in stems[1:] or any(row.cell(1) == first.cell(1) for row in later)
-        return first.line == rows[0].line + 1 and (recurs or looks_numeric(first.cell(1)))
+    def _keys(self, sources: dict[str | None, pd.Index]) -> tuple[Reading, list[Key]]:
+        """The reading that names most samples, and its keys with the best first."""
+        found = []
+        for reading in self.readings:
+            keys = find_keys(sources, reading.header, reading.columns)
+            found.append((reading, sorted(keys, key=lambda key: key.rank, reverse=True)))
+        return max(found, key=lambda pair: pair[1][0].rank[:4] if pair[1] else ())
 
-    def _keys(self, sources: dict[str | None, pd.Index]) -> list[Key]:
-        keys = find_keys(sources, self.header.cells[: len(self.columns)], self.columns)
-        return sorted(keys, key=lambda key: key.rank, reverse=True)
+    def lists(self, names: Sequence[str]) -> np.ndarray:
+        """Marks the names that the sheet has."""
+        keys = self._keys({None: pd.Index(names, dtype=object)})[1]
+        return keys[0].per_observation >= 0 if keys else np.zeros(len(names), bool)
 
-    def count_matches(self, names: pd.Index) -> float:
-        """Weighted by their share of the names, since numbered genes match numbers in a sheet by chance."""
-        return max(
-            ((key.rows >= 0).sum() ** 2 / len(names) for key in self._keys({None: names})[:1]), default=0
-        )
-
-    def _best_key(self, adata: AnnData) -> Key:
-        keys = self._keys(
+    def _best_key(self, adata: AnnData) -> tuple[Reading, Key]:
+        most_levels = 10 * max(len(reading.columns[0]) for reading in self.readings)
+        reading, keys = self._keys(
             {None: adata.obs_names.astype(str)}
             | {
                 name: pd.Index(column.astype(object).map(str))
                 for name, column in obs_table(adata).items()
-                if column.dtype.kind not in "fb" and column.nunique() <= 10 * len(self.columns[0])
+                if column.dtype.kind not in "fb" and column.nunique() <= most_levels
             }
         )
         if not keys:
             raise self.grid.error(
                 f"no column names the samples. The data has {listed(adata.obs_names, 3)}; the sheet starts "
-                f"with {listed(self.columns[0], 3)}. Use the same names in both, with the header of obs."
+                f"with {listed(reading.columns[0], 3)}. Use the same names in both, with the header of obs."
             )
+        best = keys[0]
         for other in keys[1:]:
-            if other.rank == keys[0].rank and (other.per_observation != keys[0].per_observation).any():
-                both = " and ".join(repr(self.names[key.column]) for key in (keys[0], other))
+            if other.rank == best.rank and (other.per_observation != best.per_observation).any():
+                both = " and ".join(repr(reading.names[key.column]) for key in (best, other))
                 raise self.grid.error(f"both {both} could name the samples. Head the right one 'sample'.")
-        return keys[0]
+        if reading.header[best.column] in best.names[best.rows < 0]:
+            raise self.grid.error("it starts with a sample. Add a header that names the columns.")
+        return reading, best
 
     def join(self, adata: AnnData) -> None:
-        best = self._best_key(adata)
-        key, names, found = best.column, best.names, best.rows
-        self._add(adata, key, best.per_observation)
-        keys = pd.Index(self.columns[key], dtype=object)
+        reading, key = self._best_key(adata)
+        self._add(adata, reading, key)
+        names, found, cells = key.names, key.rows, pd.Index(reading.columns[key.column], dtype=object)
         if len(absent := names[found < 0]):
             warn(
                 f"{self.grid.name} has no row for {len(absent)} of the {len(names)} samples: "
                 f"{listed(absent)}."
             )
-        if len(surplus := keys[~keys.isin(keys[found[found >= 0]]) & (keys != "")]):
+        if len(surplus := cells[~cells.isin(cells[found[found >= 0]]) & (cells != "")].unique()):
             warn(f"{self.grid.name} lists {len(surplus)} that the data does not have: {listed(surplus)}.")
-        where = "" if best.source is None else f", to obs[{best.source!r}]"
-        logger.info("joined %d samples by the column %r%s", (found >= 0).sum(), self.names[key], where)
+        where = "" if key.source is None else f", to obs[{key.source!r}]"
+        respelled = ((name, cells[row]) for name, row in zip(names, found, strict=True) if row >= 0)
+        example = next(
+            (f", such as {ours!r} with {theirs!r}" for ours, theirs in respelled if ours != theirs), ""
+        )
+        column = reading.names[key.column]
+        logger.info("joined %d samples by the column %r%s%s", (found >= 0).sum(), column, where, example)
 
-    def _add(self, adata: AnnData, key: int, position: np.ndarray) -> None:
-        keys, used = pd.Index(self.columns[key], dtype=object), np.unique(position[position >= 0])
-        if len(twice := keys[keys.duplicated()].intersection(keys[used])):
-            raise self.grid.error(f"{listed(twice)} has several rows that differ. Keep one row per sample.")
+    def _columns_of_runs(self, reading: Reading, key: int, used: np.ndarray) -> list[int]:
+        """Where a sample has a row for each file, the columns that describe the files. Others must agree."""
+        rows = pd.DataFrame(dict(enumerate(reading.columns)))
+        rows = rows[rows[key].isin(rows[key].iloc[used]) & rows[key].duplicated(keep=False)]
+        differs = rows.groupby(key).nunique() > 1
+        varying = [at for at in differs if differs[at].any()]
+        of_runs = [
+            at
+            for at in varying
+            if all(map(_RUN.fullmatch, filter(None, rows[at])))
+            or re.match("(?i)lane|run", reading.header[at])
+        ]
+        # What differs in each of several samples, such as the number of reads, belongs to the files too.
+        systematic = [at for at in varying if of_runs and len(differs) > 1 and differs[at].all()]
+        if conflicts := [at for at in varying if at not in of_runs + systematic]:
+            raise self.grid.error(
+                f"{listed(differs.index[differs[conflicts[0]]])} has several rows that differ in "
+                f"{reading.names[conflicts[0]]!r}. Keep one row per sample."
+            )
+        if varying:
+            logger.info(
+                "left out what differs between a sample's files: %s",
+                listed(reading.names[at] for at in varying),
+            )
+        return varying
+
+    def _add(self, adata: AnnData, reading: Reading, key: Key) -> None:
+        position = key.per_observation
+        used = np.unique(position[position >= 0])
+        left_out = {key.column, *self._columns_of_runs(reading, key.column, used)}
         obs, added = obs_table(adata), {}
-        for at, (name, cells) in enumerate(zip(self.names, self.columns, strict=True)):
-            if at == key or not self.header.cell(at):
+        for at, (name, cells) in enumerate(zip(reading.names, reading.columns, strict=True)):
+            # An unnamed first column numbers the rows.
+            if at in left_out or not (reading.header[at] or (at and any(cells))):
                 continue
             column = pd.Series(typed_column(name, [cells[row] for row in used], self.grid), used)
             if column.dtype.kind == "i" and (position < 0).any():

@@ -1,0 +1,164 @@
+"""Which columns hold the values, and which way round: as told, as the evidence says, or refused."""
+
+from __future__ import annotations
+
+import fnmatch
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._log import logger, warn
+from .._names import listed
+from ._evidence import MIN_ROWS, Choice, choose_genes, choose_samples, rival_quantities, side_with_levels
+from ._headers import heads_genes, heads_samples, stem
+from ._layout import Layout
+from ._sample_sheet import SampleSheet
+
+
+def named_columns(layout: Layout, wanted: Sequence[str]) -> list[int]:
+    """The columns that names, patterns and ranges pick, in the table's order."""
+    header, chosen = layout.header, set()
+    for entry in map(str, wanted):
+        first, _, last = entry.partition(":")
+        if entry in header:
+            found = [at for at, name in enumerate(header) if name == entry]
+        elif first in header and last in header:
+            found = list(range(header.index(first), header.index(last) + 1))
+        else:
+            found = [at for at, name in enumerate(header) if name and fnmatch.fnmatchcase(name, entry)]
+        if not set(found) - {layout.names}:
+            raise layout.grid.error(
+                f"no column of values fits {entry!r} in columns=. It has {listed(header, 20)}."
+            )
+        chosen.update(found)
+    if not chosen:
+        raise ValueError("columns= is empty. Name the columns that hold the values, or leave it out.")
+    return sorted(chosen - {layout.names})
+
+
+def refuse_long_form(layout: Layout, cells: pd.DataFrame) -> None:
+    """In long form no column names the rows, but two that repeat do so together."""
+    n_rows = len(cells)
+    if 2 * cells[layout.names].nunique() > n_rows and len(layout.header) > 20:
+        return
+    numeric = set(layout.numeric) - {layout.names}
+    levels = {at: cells[at].nunique() for at in range(min(len(layout.header), 30))}
+    repeating = [at for at, count in levels.items() if 1 < count <= n_rows / 2]
+    if layout.names not in repeating and len(numeric - {*repeating}) > 1:
+        return
+    for pair in itertools.combinations(sorted(repeating, key=numeric.__contains__), 2):
+        # Counts repeat too, so numbers must fill the whole grid to pass for names.
+        room = n_rows * (1.1 if numeric & {*pair} else 10)
+        if levels[pair[0]] * levels[pair[1]] <= room and cells.duplicated(list(pair)).mean() < 0.1:
+            first, second = (layout.header[at] for at in pair)
+            raise layout.grid.error(
+                f"this looks like a table in long form, with a row for each {first!r} and {second!r}. "
+                "Pivot it to genes × samples. If it is that already, name the samples with columns=."
+            )
+
+
+def _spelled(layout: Layout, columns: Sequence[int]) -> str:
+    """As an entry of `columns=`, if they are neighbours."""
+    names = [layout.header[at] for at in sorted(columns)]
+    neighbours = len(names) > 2 and max(columns) - min(columns) == len(names) - 1
+    return repr(f"{names[0]}:{names[-1]}") if neighbours else listed(names, 8)
+
+
+def sheet_names_rows(layout: Layout, cells: pd.DataFrame, sheet: SampleSheet) -> bool | None:
+    """`None` if it names neither the rows nor the columns."""
+    # Weighted by their share of the names, since numbered genes match numbers in a sheet by chance.
+    in_rows, in_columns = (
+        sheet.lists(names).sum() ** 2 / len(names) for names in (list(cells[layout.names]), layout.header)
+    )
+    if in_rows > in_columns:
+        logger.info("the sample sheet names the rows of %s, so they are the samples", layout.grid.name)
+    return None if in_rows == in_columns else bool(in_rows > in_columns)
+
+
+def refuse_other_way_round(layout: Layout, values: np.ndarray) -> None:
+    title, side = layout.header[layout.names], side_with_levels(values)
+    # A handful of columns beside fewer rows is just a small table.
+    wide = len(values) > max(values.shape[1], MIN_ROWS)
+    if side == "columns" and (wide or not heads_genes(title)):
+        reason = "its columns differ in level more than its rows, as genes do"
+    elif side is None and heads_samples(title):
+        reason = f"its rows are headed {title!r}"
+    elif side is None and wide and not heads_genes(title):
+        reason = "it has more columns than rows"
+    else:
+        # With few columns, a table that has more rows is hardly ever one of genes in columns.
+        if side is None and len(values) >= 10 and not heads_genes(title):
+            warn(
+                f"{layout.grid.name}: the values do not show which way round the table is, so the rows are "
+                "taken as genes. Pass transpose=False to confirm that, or transpose=True if they are samples."
+            )
+        return
+    rows = listed((row.cell(layout.names) for row in layout.sample[:3]), 3)
+    raise layout.grid.error(
+        f"the samples may be in its rows, because {reason}. Pass transpose=True if {rows} are samples, "
+        "or transpose=False if they are genes."
+    )
+
+
+def infer_columns(
+    layout: Layout, numeric: list[int], values: np.ndarray, transposed: bool | None, sheet: SampleSheet | None
+) -> list[int]:
+    """Those of the `numeric` columns that hold the values, which are given as columns × rows."""
+    grid, columns = layout.grid, np.array(numeric)
+    values = np.where(np.isinf(values), np.nan, values)
+    if transposed:
+        choice = choose_genes(values, np.diff(columns, prepend=-2) == 1)
+    else:
+        on_sheet = np.zeros(len(layout.header), bool) if sheet is None else sheet.lists(layout.header)
+        keep = _one_quantity(layout, columns, values, on_sheet[columns])
+        columns, values = columns[keep], values[keep]
+        choice = choose_samples([layout.header[at] for at in columns], values, on_sheet[columns])
+        if transposed is None:
+            refuse_other_way_round(layout, values[_side_by_side(choice)])
+    chosen = columns[choice.samples].tolist()
+    if choice.unclear.any() or not chosen:
+        unclear = _spelled(layout, columns[choice.unclear].tolist())
+        raise grid.error(
+            f"it is unclear which columns are {'genes' if transposed else 'samples'}. The values are alike "
+            f"in {_spelled(layout, chosen) or 'none'}, but less so in {unclear}. "
+            "Name the right ones with columns=, which takes names, patterns and ranges."
+            + (" If the samples are in the rows, pass transpose=True." if transposed is None else "")
+        )
+    if choice.strangers.any():
+        outcome = "count as samples" if choice.samples[choice.strangers].all() else "are left out"
+        warn(
+            f"{grid.name}: {_spelled(layout, columns[choice.strangers].tolist())} have values like the "
+            f"samples but names unlike them, and {outcome}. Name the samples with columns= to be sure."
+        )
+    # A column that is named like the samples must not pass for an annotation because text has got into it.
+    stems = {stem(layout.header[at]) for at in chosen}
+    text = set(range(len(layout.header))) - {*numeric, layout.names}
+    return sorted(chosen + [at for at in text if stem(layout.header[at]) in stems])
+
+
+def _side_by_side(choice: Choice) -> np.ndarray:
+    """The samples, and the unclear columns too if there are more than a table has annotations."""
+    return choice.samples | (choice.unclear & (choice.unclear.sum() > 10))
+
+
+def _one_quantity(
+    layout: Layout, columns: np.ndarray, values: np.ndarray, on_sheet: np.ndarray
+) -> np.ndarray:
+    """Marks the columns that remain once the sample sheet has chosen between several quantities."""
+    keep = np.ones(len(columns), bool)
+    if values.shape[1] < MIN_ROWS:
+        return keep
+    rivals = rival_quantities([layout.header[at] for at in columns], values)
+    if rivals and not on_sheet.any():
+        offers = (
+            repr(pattern) if pattern else _spelled(layout, columns[members].tolist())
+            for pattern, members in rivals.items()
+        )
+        raise layout.grid.error(
+            f"it has several quantities for each sample: {'; '.join(offers)}. Choose one with columns=."
+        )
+    for members in rivals.values():
+        keep[members] = on_sheet[members].any()
+    return keep
