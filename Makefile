@@ -1,15 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)/oldest
+OLDEST_TESTS := $(patsubst %,tests/test_%.py,atlas cli layers limits plots survival tables)
 VIGNETTES := $(wildcard vignettes/*.md)
 
-.PHONY: demo test lint data docs vignettes check-docs benchmarks
+.PHONY: demo test test-oldest lint data docs vignettes check-docs benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/omica demo -o demo
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# With the oldest release of each dependency that pyproject.toml allows. Use Python 3.11, which they all have.
+# Newer releases of xarray, which the tests of read_lazy need, do not work with zarr 2.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[dask,mudata]"
+	$(OLDEST)/bin/pip install --quiet hypothesis pytest pytest-xdist xarray==2025.6.1
+	env -u OMICA_DATA $(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
