@@ -75,14 +75,22 @@ def fit_once(data: Standardized, settings: Settings, count_name: str) -> tuple[R
     return Rotation(whitening, run.w).arranged(data.workers)[0], run
 
 
-def fit_whitened(data: Standardized, whitening: Whitening, evidence: Evidence, settings: Settings) -> Fit:
+def fit_whitened(
+    data: Standardized, whitening: Whitening, evidence: Evidence, settings: Settings, lazy: bool = False
+) -> Fit:
     workers = data.workers
     consensus = _solve(whitening, settings, workers)
     rotation, order = Rotation(whitening, consensus.w).arranged(workers)
-    components = components_of(rotation, data, refine=settings.n_runs > 1)
-    source = shape_of(components.sources, settings.contrast, workers)
+    components = components_of(rotation, data, evidence.sample, refine=settings.n_runs > 1, lazy=lazy)
+    if isinstance(components.sources, np.ndarray):
+        described, of_sample = components.sources, components.sources[evidence.rows]
+    else:
+        described = of_sample = standard_scores(evidence.sample.sources(components.unmixing))
+    source = shape_of(described, settings.contrast, workers)
     signature = shape_of(standard_scores(components.signatures[data.varies]), settings.contrast, workers)
-    judged = judge(rotation, components, consensus.reordered(order), source.largest_share, evidence, settings)
+    judged = judge(
+        rotation, components, consensus.reordered(order), of_sample, source.largest_share, evidence, settings
+    )
     statistics = {
         "variance_ratio": components.variances / data.variance.sum(),
         "skewness": source.skewness,
@@ -109,12 +117,17 @@ def fit_whitened(data: Standardized, whitening: Whitening, evidence: Evidence, s
     )
 
 
-def fit(data: Standardized, settings: Settings, independent: str) -> tuple[Fit, dict[str, str]]:
+def fit(
+    data: Standardized, settings: Settings, independent: str, lazy: bool = False
+) -> tuple[Fit, dict[str, str]]:
     """The fit, and the reason for each automatic choice."""
     choices: dict[str, str] = {}
     side, k, evidence = resolve_side(data, independent, choices), settings.n_comps, Evidence(data)
     if k is None:
         k, choices["n_comps"] = choose_n_comps(evidence, side)
         logger.info("Chose n_comps=%d, because %s.", k, choices["n_comps"])
+    if not lazy or side == "obs":
         check_fit_memory(data.matrix, k, settings, data.workers)
-    return fit_whitened(data, whiten_exactly(data, k, side), evidence, settings), choices
+    return fit_whitened(
+        data, whiten_exactly(data, k, side, sampled=evidence), evidence, settings, lazy
+    ), choices

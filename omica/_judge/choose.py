@@ -14,7 +14,7 @@ from .evidence import Evidence
 from .layered import layer_of_genes
 
 #: Round numbers. Choosing among these keeps the rounding of one machine or another from changing the choice.
-LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 70, 100, 130, 160, 200, 250, 300)
+LADDER = (2, 5, 10, 15, 20, 30, 40, 50, 60, 80, 100, 130, 160, 200, 250, 300)
 #: The leading components that show which side is far from Gaussian.
 _LEADING = 10
 #: Standard errors from Gaussian, from which ICA across genes is accurate: its error falls with their inverse.
@@ -37,7 +37,8 @@ _SPARE_OBSERVATIONS = 90
 #: More components split a program that bulk modalities share into parts, which differ from seed to seed.
 #: This was set on three layers of breast tumours, where 45 of 70 components were unstable, and 3 of 20.
 _FOR_LAYERS = 20
-_FIRST_LOOK = 48
+#: With one more, two whole panels of the sparse kernels.
+_FIRST_LOOK = 63
 
 
 def _distances(z: np.ndarray, fun: str, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
@@ -98,6 +99,7 @@ def _spectrum(evidence: Evidence, side: Side, ceiling: int) -> tuple[np.ndarray,
         strength = evidence.noise.strength(whitening.scores).signal_to_noise[:k]
         if whitening.k <= k or (strength[-4:] <= 1).all():
             break
+    evidence.axes = whitening.axes
     # Past the data's rank, there is no variance.
     return np.r_[whitening.variances, [0] * (whitening.k <= k)], strength
 

@@ -19,6 +19,8 @@ def _first_of_each(projections: np.ndarray) -> np.ndarray:
 class Evidence:
     def __init__(self, data: Standardized, size: int | None = None) -> None:
         size = size or choosing_rows(data.matrix.shape[1])
+        #: The principal axes of the sample, once the choice of the number of components has found them.
+        self.axes: np.ndarray | None = None
         self.gene_variance, self.max_rank = data.variance, data.matrix.max_rank
         self.rows, self.sample = sample_rows(data.n_obs, size), data.subsample(size)
         if not self.sample.n_genes:
@@ -28,9 +30,12 @@ class Evidence:
         distinct = _first_of_each(self.sample.product(rng.standard_normal((len(data.varies), 1))))
         if 1 < distinct.sum() < len(self.rows) and data.centred_batches is None:
             self.rows, self.sample = self.rows[distinct], self.sample.of_rows(np.flatnonzero(distinct))
-        distinct = _first_of_each(self.sample.transposed_product(rng.standard_normal((len(self.rows), 1))))
-        if not data.cells and (distinct & self.sample.varies).sum() > 1:
-            self.sample = self.sample.of_genes(distinct)
+        if not data.cells:
+            distinct = _first_of_each(
+                self.sample.transposed_product(rng.standard_normal((len(self.rows), 1)))
+            )
+            if (distinct & self.sample.varies).sum() > 1:
+                self.sample = self.sample.of_genes(distinct)
 
     @functools.cached_property
     def noise(self) -> NoiseTest:

@@ -7,12 +7,15 @@ in pure noise explains more than the largest eigenvalue, whose law is known (El 
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import sparse
 
-from .._prepare.standardize import Standardized
+from .._matrix.sparse import SparseMatrix
+from .._prepare.standardize import SAMPLE_ROWS, Standardized
 from .layered import layer_of_genes
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
@@ -65,6 +68,14 @@ def _smooth_curves(level: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(level)), *tents])
 
 
+def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
+    """How much of the evidence these curves over the genes explain."""
+    weighted = curves.T / noise
+    with_curves, gram = weighted @ effect, weighted @ curves
+    # The curves overlap, so the ridge only picks one of several equal solutions.
+    return float(with_curves @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), with_curves))
+
+
 class _Residual:
     """What is left of the weighted data once the means and some sources are regressed out."""
 
@@ -100,17 +111,13 @@ class NoiseTest:
     def _squared_values(self) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
         """The standardised values squared, as a matrix like the data plus one row for all."""
         data = self.data
-        values, weights = data.rows(data.n_obs), data.weights / np.sqrt(data.variance.max())
-        if not sparse.issparse(values):
-            squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
-            squares *= weights.astype(data.dtype)
-            return np.square(squares, out=squares), np.zeros(len(weights))
-        stored = (
-            (values.data - 2 * data.moments.mean[values.indices]) * values.data * weights[values.indices] ** 2
-        )
-        return sparse.csr_array((stored, values.indices, values.indptr), values.shape), (
-            data.moments.mean * weights
-        ) ** 2
+        weights = data.weights / np.sqrt(data.variance.max())
+        if isinstance(data.matrix, SparseMatrix):
+            return data.matrix.centred_squares(data.moments.mean, weights), (data.moments.mean * weights) ** 2
+        values = data.rows(data.n_obs)
+        squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
+        squares *= weights.astype(data.dtype)
+        return np.square(squares, out=squares), np.zeros(len(weights))
 
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
         # Most genes of single cells are rare, so their median says little.
@@ -118,12 +125,12 @@ class NoiseTest:
         return squares + _PRIOR_VALUES * typical / max(freedom, 1) + self._rounding
 
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        data, weighted = self.data, design * weights[:, None]
+        data, weighted = self.data, design * weights[:, None].astype(design.dtype)
         products = np.ascontiguousarray(data.transposed_product(weighted, data.product_dtype)[self._varies].T)
         totals = weights.astype(self._squares.dtype) @ self._squares + weights.sum() * self._zero_squares
-        return products, design.T @ weighted, totals[self._varies] * data.variance.max()
+        return products, (design.T @ weighted).astype(np.float64), totals[self._varies] * data.variance.max()
 
-    @property
+    @functools.cached_property
     def _rounding(self) -> float:
         """Sums of squares below this are lost to rounding."""
         return 1e-6 * self.data.n_obs * float(np.median(self.data.variance[self._varies]))
@@ -141,24 +148,26 @@ class NoiseTest:
         weighted_slopes = np.zeros((len(precision), r))
         weighted_slopes[self._varies] = slopes * precision[self._varies, None]
         own = self._squares @ precision.astype(self._squares.dtype) + self._zero_squares @ precision
-        fitted = design @ (slopes.T @ weighted_slopes[self._varies]) - 2 * data.product(
+        fitted = design @ (slopes.T @ weighted_slopes[self._varies]).astype(design.dtype) - 2 * data.product(
             weighted_slopes, data.product_dtype
         )
         own = own * data.variance.max()
-        leverage = weights * ((design @ inverse) * design).sum(axis=1)
-        noise = np.maximum(own + (fitted * design).sum(axis=1), 1e-6 * own) / np.maximum(1 - leverage, 0.01)
+        leverage = weights * np.einsum("ij,ij->i", design @ inverse.astype(design.dtype), design)
+        noise = np.maximum(own + np.einsum("ij,ij->i", fitted, design), 1e-6 * own) / np.maximum(
+            1 - leverage, 0.01
+        )
         noise = noise + np.median(noise) * max(_PRIOR_VALUES / data.n_genes / 5, 1e-3)
         return np.median(noise) / noise if np.median(noise) > 0 else weights
 
-    def _smooth_part(self, effect: np.ndarray, noise: np.ndarray, level: np.ndarray) -> float:
-        """How much of the evidence a smooth curve over the genes' levels explains."""
-        layers, level, smooth = layer_of_genes(self.data)[self._varies], level[self._varies], 0.0
-        for code in np.unique(layers):
-            own = layers == code
-            curves = _smooth_curves(level[own]) * (self._weights / np.sqrt(noise))[own, None]
-            with_curves = (effect / np.sqrt(noise))[own] @ curves
-            smooth += float(with_curves @ np.linalg.lstsq(curves.T @ curves, with_curves)[0])
-        return smooth
+    def _curves(self, level: np.ndarray) -> np.ndarray:
+        """Smooth curves over the levels, for each layer of genes on its own, in the units of the fit."""
+        layers, level = layer_of_genes(self.data)[self._varies], level[self._varies]
+        curves = [_smooth_curves(level[layers == code]) for code in np.unique(layers)]
+        return scipy.linalg.block_diag(*curves) * self._weights[:, None]
+
+    @functools.cached_property
+    def _curves_over_level(self) -> np.ndarray:
+        return self._curves(self.data.level)
 
     def _levels_at_ends(self, source: np.ndarray) -> np.ndarray:
         """The genes' means in the third of the observations where the source is lowest, and highest."""
@@ -182,10 +191,12 @@ class NoiseTest:
         bar = left.sum() * share / (1 - share)
         if evidence <= bar:
             return evidence / bar, False
-        smooth = self._smooth_part(effect, noise, self.data.level)
+        smooth = _smooth_part(effect, noise, self._curves_over_level)
         if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
             # A program raises the means of its own genes. Only depth follows the level at both of its ends.
-            smooth = min(self._smooth_part(effect, noise, level) for level in self._levels_at_ends(source))
+            smooth = min(
+                _smooth_part(effect, noise, self._curves(level)) for level in self._levels_at_ends(source)
+            )
         beyond_noise = evidence - left.sum() / (n - 1)
         if evidence - smooth > bar + _CURVE_ERROR * smooth:
             return evidence / bar, False
@@ -196,13 +207,16 @@ class NoiseTest:
     def strength(self, sources: np.ndarray) -> Strength:
         """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
         (n, k), first = sources.shape, self._means.shape[1]
-        design, weights = np.c_[self._means, sources], np.ones(n)
+        # On many observations, float32 halves the time, and its rounding is far below their noise.
+        dtype = self.data.product_dtype if n > SAMPLE_ROWS else np.float64
+        design, weights = np.empty((n, first + k), dtype), np.ones(n)
+        design[:, :first], design[:, first:] = self._means, sources
         ratio, only_level = np.zeros(first + k), np.zeros(first + k, bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
         accepted = list(range(first, first + k)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
         for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
-                weights = self._observation_weights(design[:, [*range(first), *accepted]], weights)
+                weights = self._observation_weights(design.take([*range(first), *accepted], axis=1), weights)
             # Each round starts afresh: under the last round's weights, noise may have passed.
             residual, earlier, accepted = _Residual(*self._regress(design, weights), first), accepted, []
             # A strong source that comes late can hide an earlier one, so those get a second turn.
@@ -214,7 +228,8 @@ class NoiseTest:
                     if ratio[at] > 1:
                         accepted.append(at)
                         residual.take(at)
-            if set(accepted) == set(earlier):
+            # With many observations for each source, a few too many in the model change no weight.
+            if set(accepted) == set(earlier) or (set(accepted) < set(earlier) and n > _FEW * k):
                 break
             if round_ == 0 and ratio.max() > _OBVIOUS:
                 # Strong sources had spoilt the first weights, so only they are believed at this point.

@@ -43,7 +43,8 @@ def _refit(half: Standardized, side: Side, signatures: np.ndarray, settings: Set
 
 
 def _cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a.T @ b) / np.maximum(np.outer(np.linalg.norm(a, axis=0), np.linalg.norm(b, axis=0)), 1e-300)
+    a, b = (part / np.maximum(np.sqrt(np.einsum("ij,ij->j", part, part)), 1e-30) for part in (a, b))
+    return a.T @ b
 
 
 def _patterns(rotation: Rotation, components: Components | None = None) -> np.ndarray:
@@ -52,7 +53,7 @@ def _patterns(rotation: Rotation, components: Components | None = None) -> np.nd
     if whitening.has_sources:
         return rotation.signatures
     # The weak weights are noise, and agreement is asked only of the genes that make the program.
-    parts = tails(rotation.signatures, whitening.varies)
+    parts = tails(rotation.signatures.astype(np.float32), whitening.varies)
     both = parts[:, :k] - parts[:, k:]
     if components is None:
         return standard_scores(np.c_[both, parts])
@@ -75,10 +76,10 @@ def _agreement(patterns: np.ndarray, versions: list[np.ndarray]) -> np.ndarray:
 
 
 def replication(
-    sample: Standardized, rows: np.ndarray, rotation: Rotation, components: Components, settings: Settings
+    sample: Standardized, sources: np.ndarray, rotation: Rotation, components: Components, settings: Settings
 ) -> np.ndarray:
-    """`sample` holds the `rows` of the data that was fitted."""
-    side, signatures, sources = rotation.whitening.side, rotation.signatures, components.sources[rows]
+    """`sources` are those of the `sample`."""
+    side, signatures = rotation.whitening.side, rotation.signatures
     by_observations = sample.n_obs >= FEWEST_TO_HALVE
     first = balanced_halves(sources if by_observations else signatures)
 

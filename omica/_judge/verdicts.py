@@ -61,6 +61,7 @@ def judge(
     rotation: Rotation,
     components: Components,
     consensus: Consensus,
+    sample_sources: np.ndarray,
     largest_share: np.ndarray,
     evidence: Evidence,
     settings: Settings,
@@ -74,7 +75,7 @@ def judge(
     tested, stable = len(consensus.members) > 1, stability(rotation, components, consensus)
     again = np.full(len(parents), np.nan)
     if tested:
-        again = replication(sample, evidence.rows, rotation, components, settings)
+        again = replication(sample, sample_sources, rotation, components, settings)
     large = components.variances >= np.quantile(components.variances, 0.75)
     leeway = large & (np.minimum(again, stable) >= _PLAINLY_THERE)
     rules = {

@@ -81,6 +81,43 @@ def row_sums(indptr: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def centred_squares(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    mean: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for at in range(np.uint64(indptr[0]), np.uint64(indptr[-1])):
+        j = np.uint64(indices[at])
+        out[at] = (data[at] - 2 * mean[j]) * data[at] * weights[j]
+
+
+@kernel
+def count_kept(indptr: np.ndarray, indices: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """How many of each row's values are in the columns of `mask`."""
+    for i in range(len(indptr) - 1):
+        count = 0
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            count += mask[np.uint64(indices[at])]
+        out[i] = count
+
+
+@kernel
+def copy_kept(
+    indices: np.ndarray, data: np.ndarray, place: np.ndarray, out_indices: np.ndarray, out_data: np.ndarray
+) -> None:
+    """Copy the values whose column has a `place`. Each is written and then kept or not, which spares a branch."""
+    at, filled = np.uint64(0), np.uint64(0)
+    while filled < len(out_data):
+        column = place[np.uint64(indices[at])]
+        out_indices[filled], out_data[filled] = column, data[at]
+        filled += np.uint64(column >= 0)
+        at += np.uint64(1)
+
+
+@kernel
 def locate_columns(indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, tails: np.ndarray) -> None:
     """Sort the stored values by column. `tails` gets each one's position, and the end of its row.
 

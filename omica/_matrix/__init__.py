@@ -50,7 +50,7 @@ def as_matrix(
         return DaskMatrix(data, genes, transform)
     if in_tiles or is_on_disk(data):
         return DiskMatrix(data, workers, genes, transform)
-    return as_block(transformed(take_genes(data, genes), transform), workers)
+    return as_block(transformed(take_genes(data, genes, workers), transform), workers)
 
 
 def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:

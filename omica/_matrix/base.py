@@ -89,11 +89,23 @@ class Matrix(ABC):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
 
+    def product_and_gram(self, mean: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        product = self.product(mean, v)
+        return product, self.transposed_product(mean, product)
+
+    def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
+        """`product`, left to be computed later where the storage can do that."""
+        return self.product(mean, v, dtype)
+
     def covariation(self, u: np.ndarray) -> tuple[Moments, np.ndarray]:
-        """The moments, and (X − its mean).T @ u in float64. A gene with NaN spoils only its own row."""
+        """The moments, and (X − its mean).T @ u. A gene with NaN spoils only its own row."""
         moments = self.moments()
-        with np.errstate(invalid="ignore"):
-            return moments, self.transposed_product(moments.mean, u.astype(np.float64))
+        with np.errstate(invalid="ignore", over="ignore"):
+            # Float32 is twice as fast, and exact enough unless a mean dwarfs its spread.
+            rough = (
+                u.dtype == self.dtype == np.float32 and not (moments.mean**2 > 100 * moments.variance).any()
+            )
+            return moments, self.transposed_product(moments.mean, u if rough else u.astype(np.float64))
 
 
 class Block(Matrix):

@@ -100,6 +100,8 @@ def _within(index: np.ndarray, rows: slice) -> np.ndarray:
 
 class BlockedMatrix(Matrix):
     in_memory = False
+    #: Whether a read costs more than a few products do. Only then does the Gram matrix pay.
+    is_slow = True
 
     def __init__(
         self,
@@ -145,7 +147,7 @@ class BlockedMatrix(Matrix):
 
     def plan_first_pass(self, rows: np.ndarray, *, whitening: bool) -> None:
         self._sample_index, (n, p) = rows, self.shape
-        if whitening and len(self._bands) == 1 and p <= GRAM_GENES:
+        if whitening and len(self._bands) == 1 and p <= GRAM_GENES and (self.is_slow or n * p <= SMALL):
             exact = n * p <= SMALL or self.dtype.kind != "f"
             self._gram_dtype = np.dtype(np.float64) if exact else float_dtype(self.dtype)
 
@@ -179,15 +181,35 @@ class BlockedMatrix(Matrix):
         groups = [tiles for tiles in self._tiles("rows") if len(_within(index, tiles[0].rows))]
         return join(list(self._fold(_rows, groups, lambda tile: (_within(index, tile.rows),))))
 
+    def _product_tasks(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[Any, Any, Any]:
+        """The arguments of `_fold` that give the product, stripe by stripe."""
+        shared = {band[0].start: (mean[band[0]], v[band[0]]) for band in self._bands}
+        kept = dtype if len(self._bands) == 1 else None
+        return (
+            functools.partial(_call, "product"),
+            self._tiles("rows"),
+            lambda tile: (*shared[tile.columns.start], kept),
+        )
+
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
-        shared = {band[0].start: (mean[band[0]], v[band[0]]) for band in self._bands}
-        kept = out.dtype if len(self._bands) == 1 else None
-        task = functools.partial(_call, "product")
-        parts = self._fold(task, self._tiles("rows"), lambda tile: (*shared[tile.columns.start], kept))
-        for rows, part in zip(self._stripes, parts, strict=True):
+        for rows, part in zip(
+            self._stripes, self._fold(*self._product_tasks(mean, v, out.dtype)), strict=True
+        ):
             out[rows] = part
         return out
+
+    def product_and_gram(self, mean: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(self._bands) > 1:
+            return super().product_and_gram(mean, v)
+        out, gram = np.empty((self.shape[0], v.shape[1]), v.dtype), np.zeros(v.shape)
+        parts = self._fold(
+            functools.partial(_call, "product_and_gram"), self._tiles("rows"), lambda _: (mean, v)
+        )
+        for rows, (product, part) in zip(self._stripes, parts, strict=True):
+            out[rows] = product
+            gram += part
+        return out, gram
 
     def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
         task, parts = functools.partial(_call, "transposed_product"), self._by_stripe(u)

@@ -57,9 +57,33 @@ class DaskMatrix(BlockedMatrix):
                 cuts.append(start)
         super().__init__(array.dtype, [*cuts, n], columns, genes, transform)
 
+    def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
+        import dask.array
+
+        parts = self._sums(*self._product_tasks(mean, v, dtype))
+        heights = [rows.stop - rows.start for rows in self._stripes]
+        blocks = [
+            dask.array.from_delayed(part.astype(dtype), (height, v.shape[1]), dtype)
+            for part, height in zip(parts, heights, strict=True)
+        ]
+        return dask.array.concatenate(blocks)
+
     def _fold(
         self, task: Callable[..., Any], groups: list[list[Tile]], arguments: Callable[[Tile], tuple]
     ) -> Iterator[Any]:
+        import dask
+
+        with warnings.catch_warnings():
+            # The thin factor travels in the graph. Scattered, it would be lost with a worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            results = list(dask.compute(*self._sums(task, groups, arguments)))
+        while results:
+            yield results.pop(0)
+
+    def _sums(
+        self, task: Callable[..., Any], groups: list[list[Tile]], arguments: Callable[[Tile], tuple]
+    ) -> list[Any]:
+        """What `_fold` gives, not yet computed."""
         import dask
 
         shared: dict[int, tuple[Any, Any]] = {}
@@ -84,9 +108,4 @@ class DaskMatrix(BlockedMatrix):
             half = len(parts) // 2
             return dask.delayed(operator.add)(total(parts[:half]), total(parts[half:])) if half else parts[0]
 
-        with warnings.catch_warnings():
-            # The thin factor travels in the graph. Scattered, it would be lost with a worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            results = list(dask.compute(*(total(list(map(of_tile, tiles))) for tiles in groups)))
-        while results:
-            yield results.pop(0)
+        return [total(list(map(of_tile, tiles))) for tiles in groups]

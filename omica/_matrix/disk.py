@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import h5py
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
@@ -15,11 +16,13 @@ from scipy import sparse
 from .._log import progress
 from .._workers import Workers
 from .blocked import BlockedMatrix, Tile
-from .memory import as_block, take_genes
+from .memory import as_block, join, take_genes
 from .transform import Transform, transformed
 
 #: Stored values in a tile.
 TILE_VALUES = 2**23
+#: Rows in up to this many runs are read on their own, and not with the tiles around them.
+_FEW_RUNS = 8
 
 
 def is_on_disk(data: Any) -> bool:
@@ -45,15 +48,23 @@ def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[0:n:height, n], np.r_[0:p:width, p]
 
 
-def _row_range(data: Any, rows: slice) -> Any:
-    """SciPy would copy the values of these rows."""
-    if not (sparse.issparse(data) and data.format == "csr"):
+def _row_range(data: Any, indptr: np.ndarray | None, rows: slice) -> Any:
+    """SciPy would copy the values of these rows, and anndata would check them at every pass."""
+    if indptr is None:
         return data[rows]
+    values, indices = (
+        (data.data, data.indices) if sparse.issparse(data) else (data.group["data"], data.group["indices"])
+    )
     part = sparse.csr_array((rows.stop - rows.start, data.shape[1]), dtype=data.dtype)
-    stored = slice(data.indptr[rows.start], data.indptr[rows.stop])
-    part.data, part.indices = data.data[stored], data.indices[stored]
-    part.indptr = data.indptr[rows.start : rows.stop + 1] - stored.start
+    stored = slice(int(indptr[rows.start]), int(indptr[rows.stop]))
+    part.data, part.indices = values[stored], indices[stored]
+    part.indptr = (indptr[rows.start : rows.stop + 1] - stored.start).astype(part.indices.dtype)
     return part
+
+
+def _is_plain_hdf5(data: Any) -> bool:
+    stored = data.group["data"] if isinstance(data, CSRDataset | CSCDataset) else data
+    return isinstance(stored, h5py.Dataset) and stored.compression is None
 
 
 class DiskMatrix(BlockedMatrix):
@@ -62,16 +73,46 @@ class DiskMatrix(BlockedMatrix):
     ) -> None:
         data = data if is_on_disk(data) else take_genes(data, None)
         super().__init__(data.dtype, *tile_cuts(data), genes, transform)
-        self.data, self.workers = data, workers
+        self.data, self.workers, self.is_slow = data, workers, not _is_plain_hdf5(data)
+        self._indptr, self._in_order = None, set[tuple[int, int]]()
+        if getattr(data, "format", None) == "csr":
+            self._indptr = data.indptr if sparse.issparse(data) else data.group["indptr"][:]
 
     def _read(self, tile: Tile) -> Any:
         whole_rows = tile.stored == slice(0, self.data.shape[1])
-        stored = _row_range(self.data, tile.rows) if whole_rows else self.data[tile.rows, tile.stored]
+        stored = (
+            _row_range(self.data, self._indptr, tile.rows)
+            if whole_rows
+            else self.data[tile.rows, tile.stored]
+        )
+        if self._indptr is not None:
+            # Finding out whether the entries are in order takes a pass, so it is done once for each tile.
+            known = (tile.rows.start, tile.rows.stop) in self._in_order or (
+                sparse.issparse(self.data) and self.data.has_canonical_format
+            )
+            if known or stored.has_canonical_format:
+                stored.has_canonical_format = True
+                self._in_order.add((tile.rows.start, tile.rows.stop))
         return transformed(take_genes(stored, self.genes[tile.stored]), self.transform, tile.rows)
 
     def rows(self, index: np.ndarray) -> Any:
         if is_on_disk(self.data):
-            return super().rows(index)
+            runs = np.split(index, np.flatnonzero(np.diff(index) > 1) + 1)
+            if (
+                self._sample is not None
+                or len(runs) > _FEW_RUNS
+                or len(index) > 2 * self._stripes[0].stop
+                or len(self._bands) > 1
+                or not len(index)
+            ):
+                return super().rows(index)
+            tiles = [Tile(slice(int(run[0]), int(run[-1]) + 1), *self._bands[0]) for run in runs]
+            return join(
+                [
+                    [as_block(self._read(tile), self.workers).rows(run - run[0])]
+                    for tile, run in zip(tiles, runs, strict=True)
+                ]
+            )
         chosen = self.data if len(index) == self.shape[0] else self.data[index]
         chosen = transformed(take_genes(chosen, self.genes), self.transform, index)
         return sparse.csr_array(chosen) if sparse.issparse(chosen) else chosen

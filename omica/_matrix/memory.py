@@ -10,7 +10,10 @@ from scipy import sparse
 from .._workers import Workers
 from .base import Block
 from .dense import DenseMatrix
-from .sparse import SparseMatrix
+from .sparse import SparseMatrix, take_columns
+
+#: On fewer stored values, the kernel would not earn its compile time.
+_KERNEL_FROM = 4e6
 
 
 def unmasked(array: Any) -> np.ndarray:
@@ -20,12 +23,16 @@ def unmasked(array: Any) -> np.ndarray:
     return np.asarray(array)
 
 
-def take_genes(array: Any, genes: np.ndarray | None) -> Any:
+def take_genes(array: Any, genes: np.ndarray | None, workers: Workers | None = None) -> Any:
     """The columns where the mask is true."""
     if not sparse.issparse(array):
         return unmasked(array) if genes is None or genes.all() else unmasked(array).compress(genes, axis=1)
     array = array if array.format in ("csr", "csc") else array.tocsr()
-    return array if genes is None or genes.all() else array[:, np.flatnonzero(genes)]
+    if genes is None or genes.all():
+        return array
+    if array.format == "csr" and array.nnz > _KERNEL_FROM and array.dtype in (np.float32, np.float64):
+        return take_columns(array, genes, workers or Workers())
+    return array[:, np.flatnonzero(genes)]
 
 
 def as_block(array: Any, workers: Workers) -> Block:

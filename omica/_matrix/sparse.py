@@ -32,9 +32,46 @@ def _panels(dense: np.ndarray) -> list[tuple[slice, np.ndarray]]:
     return panels
 
 
+def take_rows(csr: Any, index: np.ndarray) -> Any:
+    part = csr[index]
+    part.has_canonical_format = csr.has_canonical_format
+    return part
+
+
+def take_columns(csr: Any, mask: np.ndarray, workers: Workers) -> Any:
+    """SciPy's indexing does the same on one thread, in twice the time."""
+    tasks, kind = slices(csr.shape[0], csr.shape[0] * 2**21 // max(csr.nnz, 1) + 1), csr.indices.dtype
+    place, indptr = (
+        np.where(mask, mask.cumsum() - 1, -1).astype(kind),
+        np.zeros(csr.shape[0] + 1, csr.indptr.dtype),
+    )
+
+    def rows_of(pointers: np.ndarray, task: slice) -> np.ndarray:
+        return pointers[task.start : task.stop + 1]
+
+    workers.map(
+        lambda task: kernels.count_kept(rows_of(csr.indptr, task), csr.indices, mask, indptr[1:][task]), tasks
+    )
+    np.cumsum(indptr, out=indptr)
+    indices, data = np.empty(indptr[-1], kind), np.empty(indptr[-1], csr.dtype)
+
+    def copy(task: slice) -> None:
+        stored, kept = (slice(*rows_of(pointers, task)[[0, -1]]) for pointers in (csr.indptr, indptr))
+        kernels.copy_kept(csr.indices[stored], csr.data[stored], place, indices[kept], data[kept])
+
+    workers.map(copy, tasks)
+    part = sparse.csr_array((data, indices, indptr), (csr.shape[0], int(mask.sum())))
+    part.has_canonical_format = csr.has_canonical_format
+    return part
+
+
 class SparseMatrix(Block):
     def __init__(self, array: Any, workers: Workers) -> None:
         csr = sparse.csr_array(array)
+        # The original remembers this, so that a matrix is scanned only once.
+        csr.has_canonical_format = (
+            array.has_canonical_format if array.format == "csr" else csr.has_canonical_format
+        )
         csr.data = np.ascontiguousarray(csr.data, exact_float_dtype(csr.data))
         if not csr.has_canonical_format:
             csr = csr.copy()
@@ -66,13 +103,21 @@ class SparseMatrix(Block):
     def count_nonfinite(self) -> np.ndarray:
         return np.bincount(self.array.indices[~np.isfinite(self.array.data)], minlength=self.shape[1])
 
+    def centred_squares(self, mean: np.ndarray, weights: np.ndarray) -> Any:
+        """((x − mean) · weights)² for each stored value, less what a zero would give."""
+        out = np.empty(self.array.nnz)
+        self.workers.map(
+            lambda task: kernels.centred_squares(*self._arrays(task), mean, weights**2, out), self._tasks
+        )
+        return sparse.csr_array((out, self.array.indices, self.array.indptr), self.shape)
+
     def row_sums(self) -> np.ndarray:
         out = np.zeros(self.shape[0])
         self.workers.map(lambda task: kernels.row_sums(*self._arrays(task)[::2], out[task]), self._tasks)
         return out
 
     def rows(self, index: np.ndarray) -> Any:
-        return self.array if len(index) == self.shape[0] else self.array[index]
+        return self.array if len(index) == self.shape[0] else take_rows(self.array, index)
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)

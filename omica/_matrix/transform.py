@@ -34,8 +34,10 @@ class Transform:
             values = np.expm1(np.multiply(values, np.log(self.from_base), dtype=dtype))
         out = np.multiply(values, factor, dtype=dtype)
         if self.to_base is not None:
-            # −inf must not pass for a zero.
-            np.log1p(np.maximum(out, 0, out=out, where=np.isfinite(out)), out=out)
+            if not out.min(initial=0) >= 0:
+                # −inf must not pass for a zero.
+                np.maximum(out, 0, out=out, where=np.isfinite(out))
+            np.log1p(out, out=out)
             if self.to_base != np.e:
                 out /= dtype.type(np.log(self.to_base))
         return out
@@ -44,7 +46,9 @@ class Transform:
         block, factor = take_genes(block, None), self.factor
         if self.zeros_missing:
             block = dense_array(block)
-            block = np.where(block == 0, float_dtype(block.dtype).type(np.nan), block.astype(float_dtype(block.dtype)))
+            block = np.where(
+                block == 0, float_dtype(block.dtype).type(np.nan), block.astype(float_dtype(block.dtype))
+            )
         with np.errstate(invalid="ignore", over="ignore"):
             if not sparse.issparse(block):
                 return self._apply(block, np.reshape(factor, (-1, 1)))

@@ -91,7 +91,7 @@ def _patterned(missing: np.ndarray) -> np.ndarray:
         basis = np.linalg.qr(even @ (even.T @ basis))[0]
     loadings = basis.T @ even
     squares, turn = np.linalg.eigh(loadings @ loadings.T)
-    turn = turn[:, _signal_shares(squares, *even.shape, 1) > 0]
+    turn = turn[:, _signal_shares(squares, len(even), len(genes), 1) > 0]
     loadings = turn.T @ loadings
     follows = (loadings**2).sum(axis=0) > _PATTERNED * len(even)
     expected = basis @ turn @ loadings[:, follows] * spread[follows] + share[genes[follows]]

@@ -94,6 +94,22 @@ class Standardized:
         factor = (v * (self.weights / self._unit)[:, None]).astype(dtype)
         return (self.weights * self._unit)[:, None] * self.matrix.gram_product(self.moments.mean, factor)
 
+    def product_and_gram(self, v: np.ndarray, *, keep_product: bool) -> tuple[Any, np.ndarray]:
+        """`product(v)` and `gram_product(v)`, from one read of the data."""
+        if not keep_product or self.matrix.has_gram:
+            return self.sources(v) if keep_product else None, self.gram_product(v, self.product_dtype)
+        factor = (v * (self.weights / self._unit)[:, None]).astype(self.product_dtype)
+        product, gram = self.matrix.product_and_gram(self.moments.mean, factor)
+        product *= product.dtype.type(self._unit)
+        return product.astype(self.dtype, copy=False), (self.weights * self._unit)[:, None] * gram
+
+    def sources(self, unmixing: np.ndarray, lazy: bool = False) -> Any:
+        """`product(unmixing)` as it is stored: in the data's precision, and for Dask perhaps lazy."""
+        factor = (self.weights[:, None] * unmixing).astype(self.product_dtype)
+        return (self.matrix.lazy_product if lazy else self.matrix.product)(
+            self.moments.mean, factor, self.dtype
+        )
+
     def rows(self, size: int) -> Any:
         """At most `size` random rows of the matrix as stored. Always the same rows."""
         return self.matrix.rows(sample_rows(self.n_obs, size))
@@ -118,12 +134,16 @@ class Standardized:
         return replace(self, varies=self.varies & mask)
 
 
+@functools.lru_cache(maxsize=2)
+def _drawn(n: int, size: int) -> np.ndarray:
+    return np.random.default_rng(INTERNAL_SEED).choice(n, size, replace=False)
+
+
 def sample_rows(n: int, size: int) -> np.ndarray:
     """Sorted random row numbers. Up to `NESTED_ROWS`, a smaller sample is part of every larger one."""
     if size >= n:
         return np.arange(n)
-    drawn = np.random.default_rng(INTERNAL_SEED).choice(n, min(n, max(size, NESTED_ROWS)), replace=False)
-    return np.sort(drawn[:size])
+    return np.sort(_drawn(n, min(n, max(size, NESTED_ROWS)))[:size])
 
 
 def choosing_rows(n_genes: int) -> int:
@@ -168,7 +188,7 @@ def standardize(
             "All observations are alike, so there are no components to find. Check the matrix and the genes."
         )
     natural = (
-        cell_scale(spread, varies, matrix.rows(sample_rows(n, SAMPLE_ROWS)), unscaled_spread)
+        cell_scale(spread, varies, lambda: matrix.rows(sample_rows(n, SAMPLE_ROWS)), unscaled_spread)
         if cells
         else np.ones(p)
     )

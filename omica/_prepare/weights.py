@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._matrix import dense_array
-
 
 #: Typical genes whose variance is added to each. From 0.3 to 2, the programs are much the same.
 _ADDED = 1.2
@@ -29,7 +29,9 @@ def _variance_before_scaling(rows: Any) -> np.ndarray:
         )
 
 
-def cell_scale(spread: np.ndarray, varies: np.ndarray, rows: Any, unscaled: np.ndarray | None) -> np.ndarray:
+def cell_scale(
+    spread: np.ndarray, varies: np.ndarray, rows: Callable[[], Any], unscaled: np.ndarray | None
+) -> np.ndarray:
     """√(the gene's variance + 1.2 times the mean variance).
 
     Unscaled, abundant genes hide the markers of rare types. Fully scaled, a gene that is seen in three cells
@@ -38,6 +40,6 @@ def cell_scale(spread: np.ndarray, varies: np.ndarray, rows: Any, unscaled: np.n
     """
     variance = spread**2
     if _went_through_scale(spread[varies]):
-        variance = _variance_before_scaling(rows) if unscaled is None else unscaled**2
+        variance = _variance_before_scaling(rows()) if unscaled is None else unscaled**2
     with np.errstate(all="ignore"):
         return np.where(varies, spread * np.sqrt(1 + _ADDED * variance[varies].mean() / variance), 1.0)

@@ -123,7 +123,7 @@ class Source:
             auroc = u / pairs
         smaller = np.minimum(sizes, n - sizes).astype(int)
         if n <= _MOST_FOR_T_TEST:
-            pval = two_sided(t, freedom)
+            pval = two_sided(t, int(freedom))
         elif ties == 0 and n <= _EXACT_TOTAL:
             for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):
                 pval[at] = 2 * _exact_tail(smaller[at], n - smaller[at])[int(min(u[at], pairs[at] - u[at]))]

@@ -9,10 +9,16 @@ _MAD_TO_SD = 1.482602218505602
 _FEWEST = 8
 
 
+def _median(values: np.ndarray) -> np.ndarray:
+    """Of each column. NumPy sorts several times as fast as it finds a median."""
+    ordered = np.sort(np.ascontiguousarray(values.T))
+    return (ordered[..., (len(values) - 1) // 2] + ordered[..., len(values) // 2]) / 2
+
+
 def robust_z(weights: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Distance from the median of `reference`, in its standard deviations as the MAD estimates them."""
-    center, whole_spread = np.median(reference, axis=0), reference.std(axis=0)
-    spread = _MAD_TO_SD * np.median(np.abs(reference - center), axis=0)
+    center, whole_spread = _median(reference), reference.std(axis=0)
+    spread = _MAD_TO_SD * _median(np.abs(reference - center))
     # Without noise, most weights are zero up to rounding.
     spread = np.where(spread <= 1e-6 * whole_spread, whole_spread, spread)
     return (weights - center) / np.where(spread > 0, spread, 1)

@@ -67,22 +67,22 @@ def write(
     adata: AnnData,
     keys: Keys,
     record: Record,
-    sources: np.ndarray,
+    sources: Any,
     genes: GeneTable,
     transform: Transform | None,
-    plain_source: np.ndarray,
+    plain_source: np.ndarray | float,
     places: np.ndarray | None = None,
 ) -> None:
     """Store a result in place of any whose slots it takes. `genes` follows `adata.var`.
 
-    `plain_source` is the first source as the genes alone give it, before any batch correction. `places`
+    `plain_source` is the first source as the genes alone give it, where batches or gaps make it differ. `places`
     are the rows of `genes` in the record's `all_genes`.
     """
     detach(adata)
     for earlier in _sharing_slots(adata, keys):
         _erase(adata, earlier)
     if not record.projected:
-        record = replace(record, fit_id=zlib.crc32(sources[:1000].tobytes()))
+        record = replace(record, fit_id=zlib.crc32(genes.unmixing.tobytes()))
     adata.obsm[keys.sources] = sources
     adata.obsm[keys.origin] = origin = np.full((len(sources), 3), record.fit_id, np.float64)
     origin[:, 1] = np.nan if transform is None else transform.factor

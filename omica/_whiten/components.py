@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Rotation:
         A strong source with a trace of noise in it would leave a part of itself for that noise to explain.
         """
         return (
-            self.whitening.scores[rows]
+            self.whitening.scores[slice(None) if self.whitening.sampled else rows]
             @ (self.w * np.sqrt(self.whitening.variances / self.variances[:, None])).T
         )
 
@@ -81,7 +82,8 @@ class Rotation:
 
 @dataclass(frozen=True)
 class Components:
-    sources: np.ndarray
+    #: A Dask array, if they were asked for lazily.
+    sources: Any
     signatures: np.ndarray
     unmixing: np.ndarray
     #: The variance that each explains. These add up.
@@ -110,21 +112,23 @@ class Components:
         return (self.signatures + self.offsets) @ self.overlap
 
 
-def plain_components(rotation: Rotation, data: Standardized) -> Components:
-    k, weights, signatures = len(rotation.w), rotation.score_weights, rotation.signatures
-    overlap, offsets = weights.T @ weights, np.zeros(k)
+def plain_components(rotation: Rotation, data: Standardized, sample: Standardized, lazy: bool) -> Components:
+    k, weights, unmixing = len(rotation.w), rotation.score_weights, rotation.unmixing
+    overlap, offsets, sampled = weights.T @ weights, np.zeros(k), rotation.whitening.sampled
     if rotation.whitening.side == "var":
-        with_level = data.gram_product(data.varies[:, None] / data.n_genes, data.product_dtype) / data.n_obs
-        offsets = np.linalg.lstsq(overlap, rotation.unmixing.T @ with_level[:, 0])[0]
-    sources = rotation.sources(data.workers)
-    return Components(sources, signatures, rotation.unmixing, rotation.variances, overlap, offsets)
+        seen = sample if sampled else data
+        with_level = seen.gram_product(data.varies[:, None] / data.n_genes, data.product_dtype) / seen.n_obs
+        offsets = np.linalg.lstsq(overlap, unmixing.T @ with_level[:, 0])[0]
+    sources = data.sources(unmixing, lazy) if sampled or lazy else rotation.sources(data.workers)
+    return Components(sources, rotation.signatures, unmixing, rotation.variances, overlap, offsets)
 
 
-def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
+def one_sided_components(rotation: Rotation, data: Standardized, lazy: bool) -> Components:
     """Programs that only raise genes give the sources, and a regression on those gives the signatures."""
     recipe = choose_tails(rotation.signatures, data.varies)
     unmixing = program_unmixing(tails(rotation.signatures, data.varies) @ recipe, data.varies)
-    with_sources = data.gram_product(unmixing, data.product_dtype) / data.n_obs
+    sources, with_sources = data.product_and_gram(unmixing, keep_product=not lazy)
+    with_sources /= data.n_obs
     spread = np.sqrt(np.maximum((unmixing * with_sources).sum(axis=0), 1e-300))
     unmixing, with_sources = unmixing / spread, with_sources / spread
     overlap = unmixing.T @ with_sources
@@ -135,8 +139,13 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
     # Pratt's shares, which add up although the sources correlate.
     variances = (signatures * with_sources).sum(axis=0)
     order = np.argsort(-variances, kind="stable")
+    if lazy:
+        sources = data.sources(unmixing[:, order], lazy)
+    else:
+        for rows in slices(len(sources), 8192):
+            sources[rows] = sources[rows][:, order] / spread[order].astype(sources.dtype)
     return Components(
-        sources=data.product(unmixing[:, order], data.product_dtype).astype(data.dtype, copy=False),
+        sources=sources,
         signatures=signatures[:, order],
         unmixing=unmixing[:, order],
         variances=variances[order].clip(min=0),
@@ -147,7 +156,10 @@ def one_sided_components(rotation: Rotation, data: Standardized) -> Components:
     )
 
 
-def components_of(rotation: Rotation, data: Standardized, *, refine: bool) -> Components:
+def components_of(
+    rotation: Rotation, data: Standardized, sample: Standardized, *, refine: bool, lazy: bool
+) -> Components:
     """In single cells, a signature's down genes are other cells' programs, so refining parts the two."""
-    one_sided = refine and data.cells and rotation.whitening.side == "var"
-    return (one_sided_components if one_sided else plain_components)(rotation, data)
+    if refine and data.cells and rotation.whitening.side == "var":
+        return one_sided_components(rotation, data, lazy)
+    return plain_components(rotation, data, sample, lazy)

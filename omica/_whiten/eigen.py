@@ -9,6 +9,10 @@ import numpy as np
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MAX_STEPS = 500
+#: An eigenvalue within this ratio of the first that is left out has no vector of its own: other observations
+#: would give another mixture. So under a loose tolerance, it needs only this many times that tolerance.
+_NEAR_TIE, _TIE_SLACK = 1.15, 4
+LOOSE_TOL = 0.02
 
 
 def _new_directions(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -60,12 +64,16 @@ def top_eigenpairs(apply: Operator, start: np.ndarray, k: int, tol: float) -> tu
         values, axes = _descending_eigh(projected[:used, :used])
         # Only the newest images reach outside the basis, so they alone give the residuals.
         residuals = np.sqrt(np.abs(((block @ block.T @ axes[new, :k]) * axes[new, :k]).sum(axis=0)))
-        if used == size or (residuals <= tol * values[:k] + 1e-14 * values[0]).all():
-            break
+        tied = (values[:k] < _NEAR_TIE * values[k]) & (tol >= LOOSE_TOL) if used > k else False
+        allowed = np.where(tied, _TIE_SLACK * tol, tol) * values[:k] + 1e-14 * values[0]
+        if used == size or (residuals <= allowed).all():
+            return values[:k], basis[:used].T @ axes[:, :k]
         if used + width > capacity and capacity < size:
             kept = np.ascontiguousarray(axes[:, : k + width].T)
             basis[: len(kept)], images[: len(kept)] = kept @ basis[:used], kept @ images[:used]
             used = len(kept)
             projected[:used, :used] = np.diag(values[:used])
-            axes = np.eye(used)
-    return values[:k], basis[:used].T @ axes[:, :k]
+    raise ValueError(
+        f"The principal components did not converge in {_MAX_STEPS} steps. Ask for another number of "
+        "components, or convert the matrix to float64."
+    )

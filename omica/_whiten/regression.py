@@ -21,7 +21,9 @@ class Regression:
     estimated: np.ndarray
 
 
-def regress_genes(matrix: Matrix, sources: np.ndarray, batches: np.ndarray | None = None, ridge: float = 0.0) -> Regression:
+def regress_genes(
+    matrix: Matrix, sources: np.ndarray, batches: np.ndarray | None = None, ridge: float = 0.0
+) -> Regression:
     """Regress every gene on all sources together, within any batches.
 
     Constant genes and those with NaN get no estimate.

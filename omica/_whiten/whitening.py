@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from .._kernels.simd import PANEL
 from .._log import progress
 from .._matrix.base import SMALL
-from .._prepare.standardize import FLOAT32_RANGE, INTERNAL_SEED, SAMPLE_ROWS, Standardized, rounding_error
-from .._workers import slices
-from .eigen import all_eigenpairs, top_eigenpairs
+from .._prepare.standardize import FLOAT32_RANGE, INTERNAL_SEED, Standardized, choosing_rows, rounding_error
+from .._workers import round_up, slices
+from .eigen import LOOSE_TOL, all_eigenpairs, top_eigenpairs
 
 Side = Literal["obs", "var"]
 
 GENES_ALIKE = "The genes do not differ from each other. Pass independent='obs', or more genes."
-_TIGHT_TOL, _GRAM_TOL, _LOOSE_TOL = 1e-6, 1e-4, 1e-2
+_TIGHT_TOL, _GRAM_TOL = 1e-6, 1e-4
 _PILOT_SHARE = 16
 
 
@@ -32,6 +32,8 @@ class Whitening:
     #: Observations × k, with covariance I.
     scores: np.ndarray
     varies: np.ndarray
+    #: The scores are those of a sample only. ICA across genes does not need the others.
+    sampled: bool = False
 
     @property
     def k(self) -> int:
@@ -63,13 +65,20 @@ class Whitening:
         return replace(self, variances=self.variances[:k], axes=self.axes[:, :k], scores=self.scores[:, :k])
 
 
+class Sampled(Protocol):
+    """Some observations of a large matrix, and their axes if those are known already."""
+
+    sample: Standardized
+    axes: np.ndarray | None
+
+
 def max_rank(data: Standardized, side: Side) -> int:
     return min(data.matrix.max_rank, data.n_obs - data.groups.shape[1], data.n_genes - (side == "var"))
 
 
 def _center_genes(data: Standardized, side: Side, v: np.ndarray) -> np.ndarray:
     """Across genes, a sample's mean over genes is taken off. Doing so to `v` has the same effect on X v."""
-    return v if side == "obs" else (v - v[data.varies].mean(axis=0)) * data.varies[:, None]
+    return v if side == "obs" else (v - data.varies @ v / data.n_genes) * data.varies[:, None]
 
 
 def _eigenpairs(
@@ -80,7 +89,7 @@ def _eigenpairs(
     wide, width = n < p and not data.matrix.has_gram, PANEL
     if not (data.matrix.in_memory or data.matrix.has_gram):
         # Each product reads the data, so make few and wide ones.
-        width = (k // PANEL + 2) * PANEL
+        width = round_up(k, PANEL) + PANEL * (guess is None)
 
     def to_genes(u: np.ndarray) -> np.ndarray:
         return _center_genes(data, side, data.transposed_product(u, dtype))
@@ -102,8 +111,9 @@ def _eigenpairs(
                 # Drawn over observations, so that the order of the genes does not matter.
                 guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, width), np.float32)
                 guess = guess.astype(np.float64) if wide else to_genes(guess)
-            elif guess.shape[1] < width:
-                guess = np.c_[guess, np.random.default_rng(INTERNAL_SEED).standard_normal((p, PANEL))]
+            else:
+                spare = np.random.default_rng(INTERNAL_SEED).standard_normal((p, -guess.shape[1] % PANEL))
+                guess = _center_genes(data, side, np.c_[guess, spare])
             values, vectors = top_eigenpairs(apply, guess, k, tol)
     return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
 
@@ -112,13 +122,18 @@ def _mean_square(data: Standardized) -> float:
     return float(((data.moments.mean * data.weights) ** 2).max())
 
 
-def _pilot_axes(data: Standardized, k: int, side: Side, dtype: type) -> np.ndarray | None:
-    """Axes of a subsample. Starting from them saves a pass over a tall matrix."""
-    size = min(data.n_obs // _PILOT_SHARE, 20_000 if data.matrix.in_memory else SAMPLE_ROWS)
-    if k > PANEL or data.matrix.has_gram or not 4 * PANEL < data.n_genes < size:
+def _pilot_axes(
+    data: Standardized, k: int, side: Side, dtype: type, sample: Sampled | None
+) -> np.ndarray | None:
+    """Axes of a subsample. Starting from them saves passes over a tall matrix."""
+    width = round_up(k, PANEL)
+    if sample is not None and sample.axes is not None and sample.axes.shape[1] >= k:
+        return sample.axes[:, :width]
+    size = min(data.n_obs // _PILOT_SHARE, choosing_rows(data.matrix.shape[1]))
+    if data.matrix.has_gram or not 4 * width < data.n_genes < size:
         return None
     pilot = data.subsample(size)
-    return _eigenpairs(pilot, PANEL, side, dtype, tol=0.3)[1] if pilot.n_genes > PANEL else None
+    return _eigenpairs(pilot, width, side, dtype, tol=0.3)[1] if pilot.n_genes > width else None
 
 
 def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
@@ -130,7 +145,9 @@ def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
     return int((variances > max(stored, computed)).sum())
 
 
-def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Whitening:
+def whiten(
+    data: Standardized, k: int, side: Side, *, rough: bool = False, sampled: Sampled | None = None
+) -> Whitening:
     """The first `k` principal components, or all of them where the numerical rank is lower.
 
     `rough` is for a look at the spectrum: components that nearly tie may come out blended.
@@ -139,13 +156,26 @@ def whiten(data: Standardized, k: int, side: Side, *, rough: bool = False) -> Wh
     if k < 1:
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
     small = np.prod(data.matrix.shape, dtype=float) <= SMALL
-    tol = _TIGHT_TOL if small and not rough else _LOOSE_TOL
+    tol = _TIGHT_TOL if small and not rough else LOOSE_TOL
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
-        guess = None if small else _pilot_axes(data, k, side, dtype)
+        guess = None if small else _pilot_axes(data, k, side, dtype, sampled)
         variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
         if variances[-1] > FLOAT32_RANGE * max(variances[0], _mean_square(data)):
             break
-    return _finish(data, side, vectors[:, : _numerical_rank(data, variances)], dtype)
+    vectors, (n, p) = vectors[:, : _numerical_rank(data, variances)], data.matrix.shape
+    if sampled is not None and side == "var" and n > max(p, choosing_rows(p)) and vectors.shape[1]:
+        return _finish_on_sample(data, variances[: vectors.shape[1]], vectors, sampled.sample)
+    return _finish(data, side, vectors, dtype)
+
+
+def _finish_on_sample(
+    data: Standardized, variances: np.ndarray, axes: np.ndarray, sample: Standardized
+) -> Whitening:
+    """The eigensolver's variances are exact for its vectors, so no pass over all observations is needed."""
+    axes = np.linalg.qr(_center_genes(data, "var", axes))[0] * data.varies[:, None]
+    scores = sample.product(axes / np.sqrt(variances), sample.product_dtype).astype(data.dtype, copy=False)
+    signs = np.where(np.einsum("ij,ij->j", scores * scores, scores) < 0, -1, 1).astype(data.dtype)
+    return Whitening("var", variances, axes * signs, scores * signs, data.varies, sampled=True)
 
 
 def _finish(data: Standardized, side: Side, vectors: np.ndarray, dtype: type) -> Whitening:
@@ -175,11 +205,13 @@ def _finish(data: Standardized, side: Side, vectors: np.ndarray, dtype: type) ->
     return Whitening(side, spread**2, axes @ turn * signs, scores, data.varies)
 
 
-def whiten_exactly(data: Standardized, k: int, side: Side, name: str = "n_comps") -> Whitening:
+def whiten_exactly(
+    data: Standardized, k: int, side: Side, name: str = "n_comps", sampled: Sampled | None = None
+) -> Whitening:
     """`k` principal components, or an error that gives the largest possible number."""
     limit, (n, p) = max_rank(data, side), data.matrix.shape
     if k <= limit or limit <= 500:
-        whitening = whiten(data, k, side)
+        whitening = whiten(data, k, side, sampled=sampled)
         if whitening.k == k:
             return whitening
         limit = whitening.k

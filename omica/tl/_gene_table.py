@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._matrix import as_matrix
+from .._matrix.dask import is_dask
 from .._prepare.complete import Completed
 from .._prepare.query import unlogged_means
-from .._prepare.standardize import Standardized
+from .._prepare.standardize import Standardized, choosing_rows, sample_rows
 from .._stored import GeneTable, Params
 from .._whiten.components import Components
 from .._whiten.regression import regress_genes
@@ -43,7 +45,15 @@ def with_other_genes(
     mask = prepared.mask
     genes = of_fitted.take(np.where(mask, mask.cumsum() - 1, -1))
     if params.extend_signatures and not mask.all():
-        rest = regress_genes(prepared.all_genes(workers), found.sources, batches, found.ridge)
+        matrix, sources = prepared.all_genes(workers), found.sources
+        if is_dask(sources):
+            rows = matrix.rows(sample_rows(len(sources), choosing_rows(len(mask))))
+            unmixing = of_fitted.unmixing / of_fitted.scale[:, None]
+            matrix, sources = (
+                as_matrix(rows, workers),
+                as_matrix(rows, workers, mask).product(of_fitted.mean, unmixing),
+            )
+        rest = regress_genes(matrix, sources, batches, found.ridge)
         fitted = genes.fitted
         scale = weight * params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted] / weight)
         signatures = np.where(rest.estimated[:, None], rest.slopes / scale[:, None] - found.offsets, 0)

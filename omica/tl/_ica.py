@@ -14,6 +14,7 @@ from .. import _stored
 from .._checks import one_of
 from .._fit import check_fit_memory, fit
 from .._log import logger, warn_not_converged
+from .._matrix.dask import is_dask
 from .._names import summarize_verdicts
 from .._prepare.standardize import Standardized
 from .._solve.settings import Settings, resolve_settings
@@ -52,6 +53,7 @@ def ica(
     max_iter: int = 1000,
     w_init: np.ndarray | None = None,
     extend_signatures: bool = True,
+    lazy: bool = False,
     random_state: Any = 0,
     n_jobs: int | None = None,
     key_added: str | None = None,
@@ -119,6 +121,9 @@ def ica(
         A k × k start, one row per component, in whitened coordinates. It sets `n_comps` and implies one run.
     extend_signatures
         Also give weights to the genes that the mask leaves out, by regression on the sources.
+    lazy
+        For a Dask array: leave the sources lazy, so that the workers compute them when they are used or
+        written. Their statistics, and the weights of genes outside the fit, then come from a sample.
     random_state
         Seeds the starts. The automatic choices do not depend on it.
     n_jobs
@@ -152,6 +157,8 @@ def ica(
     scale = resolve_scale(scale)
     if batch_key is not None and use_rep is not None:
         raise ValueError("batch_key and use_rep both say how to treat batches. Pass only one of them.")
+    if lazy and (batch_key or use_rep):
+        raise ValueError("batch_key and use_rep need all the sources in memory. Leave out lazy=True.")
     batches = None if batch_key is None else batches_to_fit(adata, batch_key)
     embedding = None if use_rep is None else read_embedding(adata, use_rep, settings.n_comps)
     confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches)
@@ -169,14 +176,15 @@ def ica(
             )
             data, own_genes = prepared.data, prepared.own_genes
         else:
-            prepared = _prepare_matrix(adata, use_raw, batches, settings, workers, **choosing)
+            prepared = _prepare_matrix(adata, use_raw, lazy, batches, settings, workers, **choosing)
             data = prepared.standardized(scale, workers, whitening=True)
             own_genes = positions_in(prepared.source, adata)
         embedded = None if embedding is None else through_embedding(data, embedding)
         if batches is not None and batches.any():
             embedded = without_batches(data, batches, settings.n_comps)
-        found, choices = fit(data if embedded is None else embedded.data, settings, independent)
-        plain_source, alignment = found.components.sources[:, 0], None
+        found, choices = fit(data if embedded is None else embedded.data, settings, independent, lazy)
+        plain_source: np.ndarray | float = np.nan
+        alignment = None
         if embedded is not None:
             unmixing = embedded.on_genes(found.components.unmixing)
             found = replace(found, components=replace(found.components, unmixing=unmixing))
@@ -238,6 +246,7 @@ def ica(
 def _prepare_matrix(
     adata: AnnData,
     use_raw: bool,
+    lazy: bool,
     batches: np.ndarray | None,
     settings: Settings,
     workers: Workers,
@@ -250,5 +259,10 @@ def _prepare_matrix(
     source = source_of(adata, given["layer"], use_raw)
     # Names that cannot be matched are refused before the work.
     positions_in(source, adata)
-    check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
+    if not lazy:
+        check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
+    elif not is_dask(source.values):
+        raise ValueError(
+            "lazy=True needs a Dask array. Leave it out, or open the matrix with read_elem_lazy."
+        )
     return prepare(adata, source, given["values"], given["mask_var"], given["n_top_genes"], workers, batches)
