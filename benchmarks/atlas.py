@@ -1,20 +1,25 @@
-"""Fits from disk, against scanpy's Dask PCA and scikit-learn. Rewrites the figures in docs/atlas.md."""
+"""Fits from disk and on a cluster, against scanpy's Dask PCA and scikit-learn. Rewrites docs/atlas.md."""
 
+import os
+import signal
 import tempfile
 from pathlib import Path
 
 import anndata as ad
 import h5py
+import numpy as np
+import zarr
 from common import duration, in_fresh_process, machine, matched, publish, recipe, simulated, table, watched
 
 import omica
 
-GENES, K = 2000, 50
+GENES, K, COMPARED = 2000, 50, 20_000
+SIZES = (200_000, 1_000_000, 2_000_000)
 
 
 def _write(path, n):
     adata = simulated(n, GENES, K)
-    adata.uns["truth"] = adata.obsm.pop("true_sources")[:20_000]
+    adata.uns["truth"] = adata.obsm.pop("true_sources")[:COMPARED]
     adata.write_h5ad(path)
 
 
@@ -23,72 +28,85 @@ def _lazy(path):
         return ad.AnnData(ad.experimental.read_elem_lazy(file["X"], chunks=(20_000, -1)))
 
 
-def _measure(path, way, n_runs):
+def _from_disk(path, way):
     def work(path):
         adata = ad.read_h5ad(path, backed="r") if way == "backed" else _lazy(path)
         if way == "recipe":
             return recipe(adata, K, svd_solver="covariance_eigh")[1]
-        omica.tl.ica(adata, K, n_runs=n_runs)
+        omica.tl.ica(adata)
         return adata.obsm["X_ica"]
 
     # Compiling and importing are not timed.
-    work(path.with_name("5000.h5ad"))
+    work(path.with_name("30000.h5ad"))
     seconds, _, peak, sources = watched(lambda: work(path))
     with h5py.File(path) as file:
-        return seconds, peak, matched(file["uns/truth"][:], sources[:20_000]).mean()
+        return seconds, peak, matched(file["uns/truth"][:], sources[:COMPARED]).mean()
+
+
+def _die_once(block, marker, block_id):
+    if block_id[0] == 5 and not Path(marker).exists():
+        Path(marker).touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return block
+
+
+def _on_cluster(path):
+    """The client's time and peak memory without the cell names, and the sources that the workers wrote."""
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
+        adata, store = _lazy(path), path.with_suffix(".zarr")
+        adata.X = adata.X.map_blocks(_die_once, str(path.with_suffix(".killed")), meta=adata.X._meta)
+
+        def work():
+            omica.tl.ica(adata, lazy=True)
+            adata.obsm["X_ica"].rechunk({0: 20_000}).to_zarr(store)
+
+        seconds, _, peak, _ = watched(work)
+    assert path.with_suffix(".killed").exists()
+    reliable = (omica.get.components(adata)["verdict"] == "reliable").to_numpy()
+    return seconds, peak - adata.obs_names.memory_usage(deep=True), zarr.open(store)[:COMPARED][:, reliable]
+
+
+def _in_memory(path):
+    return omica.tl.ica(ad.read_h5ad(path), copy=True).obsm["X_ica"][:COMPARED]
 
 
 def main():
-    ways = {
-        "omica, backed, one run": ("backed", 1),
-        "omica, backed, 10 runs": ("backed", 10),
-        "omica, Dask, one run": ("dask", 1),
-        "scanpy's Dask PCA, then scikit-learn": ("recipe", 1),
-    }
-    sizes, found = (100_000, 1_000_000, 2_000_000), {}
+    ways = {"omica, backed": "backed", "scanpy's Dask PCA, then scikit-learn": "recipe"}
+    runs, cluster, backed = [], [], {}
     with tempfile.TemporaryDirectory() as folder:
-        for n in (5000, *sizes):
+        in_fresh_process(_write, Path(folder) / "30000.h5ad", 30_000)
+        for n in SIZES:
             in_fresh_process(_write, path := Path(folder) / f"{n}.h5ad", n)
-            for name, way in ways.items() if n in sizes else []:
-                if n < sizes[-1] or way[0] == "backed":
-                    found[n, name] = in_fresh_process(_measure, path, *way)
-                    print(n, name, found[n, name], flush=True)
-    peer, rows = list(ways)[-1], []
-    for (n, name), (seconds, peak, quality) in found.items():
-        ratio = f"{found[n, peer][0] / seconds:.1f}×" if (n, peer) in found else ""
-        growth = f"{seconds / found[sizes[0], name][0]:.1f}×"
-        rows.append(
-            [f"{n:,}", name, duration(seconds), growth, ratio, f"{peak / 1e9:.2f} GB", f"{quality:.3f}"]
-        )
-    header = ["Cells", "Way", "Time", "Against 100,000", "Speed against the peer", "Peak memory", "r"]
-    publish("atlas.md", "runs", table(header, rows))
+            for name, way in ways.items():
+                if way == "backed" or n == SIZES[1]:
+                    seconds, peak, quality = in_fresh_process(_from_disk, path, way)
+                    backed.setdefault(n, (seconds, peak))
+                    slower = f"{seconds / backed[n][0]:.1f}×"
+                    runs.append(
+                        [f"{n:,}", name, duration(seconds), slower, f"{peak / 1e9:.2f} GB", f"{quality:.3f}"]
+                    )
+                    print(runs[-1], flush=True)
+            if n != SIZES[1]:
+                seconds, peak, sources = in_fresh_process(_on_cluster, path)
+                same = matched(sources, in_fresh_process(_in_memory, path)).min()
+                cluster.append([f"{n:,}", duration(seconds), f"{peak / 1e9:.2f} GB", f"{same:.4f}"])
+                print(cluster[-1], flush=True)
+            path.unlink()
+    publish("atlas.md", "runs", table(["Cells", "Way", "Time", "Against omica", "Peak memory", "r"], runs))
+    header = ["Cells", "Time", "The client's peak, less the cell names", "Lowest r with the fit in memory"]
+    publish("atlas.md", "cluster", table(header, cluster))
 
     # A line through the first two sizes, checked on the third.
-    def predicted(n, name, measure):
-        low, high = (found[size, name][measure] for size in sizes[:2])
-        return low + (high - low) * (n - sizes[0]) / (sizes[1] - sizes[0])
-
-    one, ten = list(ways)[:2]
-    rows = [
-        [
-            f"{n:,}, predicted",
-            duration(predicted(n, one, 0)),
-            duration(predicted(n, ten, 0)),
-            f"{predicted(n, ten, 1) / 1e9:.1f} GB",
-        ]
-        for n in (sizes[-1], 10**7, 10**8)
-    ]
-    last = [found[sizes[-1], name] for name in (one, ten)]
-    rows.insert(
-        1,
-        [
-            f"{sizes[-1]:,}, measured",
-            duration(last[0][0]),
-            duration(last[1][0]),
-            f"{last[1][1] / 1e9:.1f} GB",
-        ],
-    )
-    publish("atlas.md", "model", table(["Cells", "One run", "10 runs", "Peak memory"], rows))
+    first, second = (np.array(backed[n]) for n in SIZES[:2])
+    line = {
+        f"{n:,}, predicted": first + (second - first) * (n - SIZES[0]) / (SIZES[1] - SIZES[0])
+        for n in (SIZES[2], 10**7, 10**8)
+    }
+    rows = [[name, duration(seconds), f"{peak / 1e9:.1f} GB"] for name, (seconds, peak) in line.items()]
+    publish("atlas.md", "model", table(["Cells", "The default call", "Peak memory"], rows))
     publish("atlas.md", "machine", machine("anndata", "dask"))
 
 

@@ -132,7 +132,7 @@ def matched(truth, found):
     return np.bincount(rows, r[rows, columns], truth.shape[1])
 
 
-def recipe(adata, k, n_runs=1, **pca_options):
+def recipe(adata, k, n_runs=1, max_iter=200, **pca_options):
     """scanpy's PCA, then scikit-learn's FastICA: each run's fitted model, and the last one's sources."""
     import scanpy as sc
     from sklearn.decomposition import FastICA
@@ -143,7 +143,9 @@ def recipe(adata, k, n_runs=1, **pca_options):
     scores = (scores - scores.mean(axis=0, dtype=float).astype(np.float32)) / np.sqrt(
         adata.uns["pca"]["variance"], dtype=np.float32
     )
-    models = [FastICA(whiten=False, random_state=seed).fit(scores) for seed in range(n_runs)]
+    models = [
+        FastICA(whiten=False, max_iter=max_iter, random_state=seed).fit(scores) for seed in range(n_runs)
+    ]
     return models, models[-1].transform(scores)
 
 

@@ -32,8 +32,9 @@ from sklearn.decomposition import PCA, FastICA
 
 import omica
 from omica._kernels.orthogonal import symmetric_orthogonalize
-from omica._stats.contrasts import BuiltinContrast
+from omica._matrix import as_matrix
 from omica._solve.passes import make_pass
+from omica._stats.contrasts import BuiltinContrast
 from omica._workers import start_workers
 
 
@@ -64,29 +65,50 @@ def on_planted(work, adata, ours, contenders):
 
 
 def recipes(adata, k, solvers):
-    return [timed(lambda solver=solver: recipe(adata, k, svd_solver=solver)[1], 3) for solver in solvers]
+    return [timed(lambda solver=solver: recipe(adata, k, svd_solver=solver)[1], 3, 6) for solver in solvers]
 
 
 def large_data():
     adata = simulated(100_000, 2000, 30)
     best = {"the recipe": recipes(adata, 30, ["arpack", "covariance_eigh"])}
-    dense = adata.X.toarray()
-    plain = {
-        "scikit-learn's defaults, dense": [timed(lambda: FastICA(30, random_state=0).fit_transform(dense), 1)]
-    }
     ours = timed(lambda: fitted(adata, 30, n_runs=1))
-    yield from on_planted("one run, 100,000 × 2,000 sparse, k = 30", adata, ours, best | plain)
+    yield from on_planted("one run, 100,000 × 2,000 sparse, k = 30", adata, ours, best)
     yield from on_planted("the default call, same data", adata, timed(lambda: fitted(adata)), best)
 
-    adata.X = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), 1e-9)
-    best = {"the recipe": recipes(adata, 30, ["arpack", "covariance_eigh", "randomized"])}
-    ours = timed(lambda: fitted(adata, 30, n_runs=1))
-    yield from on_planted("one run, 100,000 × 2,000 dense, k = 30", adata, ours, best)
+    adata = simulated(100_000, 2000, 50)
+    best = {"the recipe, k = 50": recipes(adata, 50, ["arpack"])}
+    yield from on_planted("the default call, 50 programs", adata, timed(lambda: fitted(adata), 3), best)
 
-    adata = simulated(50_000, 20_000, 50)
-    ours, best = timed(lambda: fitted(adata, 50, n_runs=1)), {"the recipe": recipes(adata, 50, ["arpack"])}
-    yield from on_planted("one run, 50,000 × 20,000 sparse, k = 50", adata, ours, best)
+    adata = simulated(500_000, 2000, 30)
+    with tempfile.TemporaryDirectory() as folder:
+        adata.write_h5ad(path := Path(folder) / "cells.h5ad")
+        backed = ad.read_h5ad(path, backed="r")
+        ours, in_memory = (timed(lambda data=data: fitted(data), 3) for data in (backed, adata))
+    yield from on_planted(
+        "the default call, 500,000 cells backed", adata, ours, {"omica in memory": [in_memory]}
+    )
 
+
+def from_raw_counts():
+    import scanpy as sc
+
+    counts = omica.datasets.sparse_counts(100_000, 20_000, 30)
+
+    def with_scanpy():
+        sc.pp.normalize_total(adata)
+        sc.pp.log1p(adata)
+        sc.pp.highly_variable_genes(adata, n_top_genes=2000)
+        return recipe(adata, 30, svd_solver="arpack")[1]
+
+    ours, theirs = timed(lambda: fitted(counts), 3), []
+    for _ in range(2):
+        adata = ad.AnnData(counts.X.copy())
+        theirs.append(timed(with_scanpy, 1))
+    work = "the default call, raw counts, 100,000 × 20,000"
+    yield from on_planted(work, counts, ours, {"scanpy's preparation, then the recipe": theirs})
+
+
+def against_r():
     adata = simulated(10_000, 1000, 10)
     adata.X = adata.X.toarray().astype(np.float64)
     in_r = {"R's fastICA": [peers.r_fastica(adata.X, 10, method) for method in "CR"]}
@@ -119,29 +141,16 @@ def many_runs():
     from robustica import RobustICA
 
     cells, ecoli = real("kang_ifnb"), real("precise_ecoli")
-    ours, (theirs, (models, _)) = timed(lambda: fitted(cells, 30))[0], timed(lambda: recipe(cells, 30, 10), 3)
+    ours = timed(lambda: fitted(cells, 30, independent="obs", scale=False))[0]
+    theirs, (models, _) = timed(lambda: recipe(cells, 30, 10, max_iter=1000), 2)
     converged = cells.uns["ica"]["n_runs_converged"], sum(model.n_iter_ < model.max_iter for model in models)
-    yield Race(
-        "10 runs, kang_ifnb, k = 30", "the recipe", ours, theirs, *(f"{n} converged" for n in converged)
-    )
+    work = "10 runs of up to 1,000 iterations, kang_ifnb, k = 30"
+    yield Race(work, "the recipe", ours, theirs, *(f"{n} converged" for n in converged))
 
     def found(signatures):
         return f"{(matched(ecoli.varm['M_published'], signatures) > 0.8).sum()} iModulons"
 
     genes = np.ascontiguousarray((ecoli.X - ecoli.X.mean(axis=0)).T, np.float32)
-    ours = timed(lambda: fitted(ecoli, 100, independent="var"))[0]
-    theirs, (_, signatures) = timed(
-        lambda: recipe(ad.AnnData(genes), 100, 10, svd_solver="covariance_eigh"), 3
-    )
-    yield Race(
-        "10 runs, precise_ecoli, k = 100",
-        "the recipe",
-        ours,
-        theirs,
-        found(ecoli.varm["ICs"]),
-        found(signatures),
-    )
-
     ours = timed(lambda: fitted(ecoli, 200, independent="var", n_runs=20), 3)[0]
     robust = RobustICA(200, robust_runs=20, n_jobs=cpu_count(), random_state=0, verbose=False)
     for peer, result in {
@@ -194,34 +203,56 @@ def against_picard(name, k, seeds=range(5)):
     )
 
 
-def _measure_fit(path, k):
+def _measure_fit(path, batches):
     adata = ad.read_h5ad(path)
-    fitted(adata[:3000].copy(), 5, n_runs=1)
-    seconds, before, peak, _ = watched(lambda: fitted(adata, k, n_runs=1))
-    return (
-        adata.X.data.nbytes + adata.X.indices.nbytes,
-        peak - before,
-        min(seconds, timed(lambda: fitted(adata, k, n_runs=1), 2)[0]),
-    )
+    adata.obs["batch"] = pd.Categorical(np.arange(adata.n_obs) % max(batches, 1))
+    options = {"batch_key": "batch" if batches else None, "mask_var": None}
+    fitted(adata[:30_000].copy(), 5, **options)
+    seconds, before, peak, _ = watched(lambda: fitted(adata, 30, **options))
+    return adata.X.data.nbytes + adata.X.indices.nbytes, peak - before, seconds
 
 
 def growth():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for n, p in [(100_000, 2000), (1_000_000, 2000), (100_000, 20_000)]:
+        for n, p, batches in [
+            (10**5, 2000, 0),
+            (10**6, 2000, 0),
+            (10**5, 20_000, 0),
+            (10**5, 2000, 4),
+            (10**5, 2000, 40),
+        ]:
             simulated(n, p, 30).write_h5ad(path := Path(folder) / "cells.h5ad")
-            size, added, seconds = in_fresh_process(_measure_fit, path, 30)
-            first = rows[0][-1] if rows else seconds
-            rows.append(
-                [
-                    f"{n:,} × {p:,}",
-                    f"{size / 1e6:,.0f} MB",
-                    f"{added / 1e6:,.0f} MB",
-                    f"{duration(seconds)} ({seconds / first:.1f}×)",
-                    seconds,
-                ]
-            )
-    return table(["Cells × genes", "Input", "Added at the peak", "Time"], [row[:-1] for row in rows])
+            size, added, seconds = in_fresh_process(_measure_fit, path, batches)
+            megabytes = (f"{amount / 1e6:,.0f} MB" for amount in (size, added))
+            rows.append([f"{n:,} × {p:,}", batches or "none", *megabytes, duration(seconds)])
+    return table(["Cells × genes", "Batches", "Input", "Added at the peak", "Time"], rows)
+
+
+def limits():
+    """The main sparse pass, XᵀX times 32 columns, against what this machine can read and multiply."""
+    values, square = simulated(500_000, 2000, 30).X, np.ones((3000, 3000), np.float32)
+    arithmetic = 2 * 3000**3 / timed(lambda: square @ square, 10)[0]
+    with start_workers(None) as workers:
+        matrix, panel = as_matrix(values, workers), np.ones((2000, 32), np.float32)
+        seconds = timed(lambda: matrix.gram_product(np.zeros(2000), panel))[0]
+        parts = [part for array in (values.data, values.indices) for part in np.array_split(array, 8)]
+        reading = timed(lambda: workers.map(np.max, parts))[0]
+    rows = [
+        [
+            "memory",
+            f"{8 * values.nnz / seconds / 1e9:.1f} GB/s",
+            f"{8 * values.nnz / reading / 1e9:.0f} GB/s",
+            f"{reading / seconds:.0%}",
+        ],
+        [
+            "arithmetic",
+            f"{128 * values.nnz / seconds / 1e9:.0f} GFLOP/s",
+            f"{arithmetic / 1e9:.0f} GFLOP/s",
+            f"{128 * values.nnz / seconds / arithmetic:.0%}",
+        ],
+    ]
+    return table(["Limit", "The pass", "The machine", "Share"], rows)
 
 
 def start_up():
@@ -235,14 +266,8 @@ def start_up():
     small = "import omica; a = omica.datasets.three_processes()"
     with tempfile.TemporaryDirectory() as cache:
         cold, *warm = (seconds(small, "omica.tl.ica(a)", NUMBA_CACHE_DIR=cache) for _ in range(4))
-    extra = {
-        work: min(seconds("import anndata", f"import omica; {work}") for _ in range(3))
-        for work in ("0", "omica.tl")
-    }
     rows = [
-        ["`import omica`, after anndata", duration(extra["0"])],
-        ["the same, and the first use of `omica.tl`", duration(extra["omica.tl"])],
-        ["the first default fit of 1,000 × 500, with that first use and compiling", duration(cold)],
+        ["the first default fit of 1,000 × 500, with importing and compiling", duration(cold)],
         ["the same in later processes", duration(min(warm))],
     ]
     return table(["Step", "Time"], rows)
@@ -285,8 +310,10 @@ def plot(races):
 
 def main():
     races = []
-    picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb", "pbmc3k"), (20, 50)))
-    for race in itertools.chain(large_data(), one_step(), many_runs(), picards, covariates()):
+    picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb",), (20, 50)))
+    for race in itertools.chain(
+        large_data(), from_raw_counts(), against_r(), one_step(), many_runs(), picards, covariates()
+    ):
         print(race, flush=True)
         races.append(race)
     rows = [
@@ -302,6 +329,7 @@ def main():
     publish("speed.md", "races", table(["Work", "Peer", "omica", "The peer", "Ratio"], rows))
     plot(races)
     publish("speed.md", "growth", growth())
+    publish("speed.md", "limits", limits())
     publish("speed.md", "start", start_up())
     publish("speed.md", "machine", machine("python-picard", "robustica"))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 #: Each verdict, and what it means in plain words.
 VERDICTS = {
-    "reliable": "It stands above the noise, and comes back in both halves of the data and from any start.",
+    "reliable": "It stands above the noise, and comes back in both halves of the data and in other runs.",
     "unstable": "It changes between halves of the data or between random starts, so do not rely on its genes.",
     "technical": "It is only sequencing depth or overall level: all genes of like expression move alike.",
     "gaussian": "Its variance is real, but it is too close to Gaussian to be told apart from others like it.",

@@ -8,7 +8,7 @@ from helpers import blocks, correlations, recovery
 from scipy import sparse
 
 import omica
-from omica._matrix import base, blocked, memory
+from omica._matrix import base, blocked, memory, transform
 from omica._matrix.sparse import take_columns
 from omica._prepare import standardize
 from omica._whiten import eigen, whitening
@@ -20,7 +20,8 @@ def counts(monkeypatch):
     monkeypatch.setattr(standardize, "NESTED_ROWS", 5000)
     for module in (base, blocked, whitening):
         monkeypatch.setattr(module, "SMALL", 0)
-    monkeypatch.setattr(memory, "_KERNEL_FROM", 0)
+    for module in (memory, transform):
+        monkeypatch.setattr(module, "KERNEL_FROM", 0)
     return omica.datasets.sparse_counts(12_000, 400, 4, density=0.2)
 
 
@@ -67,6 +68,13 @@ def test_taking_columns_equals_scipy(share):
     rng = np.random.default_rng(0)
     matrix, mask = sparse.csr_array(rng.poisson(0.05, (300, 400)).astype(float)), rng.random(400) < share
     assert (take_columns(matrix, mask, Workers(2)) != matrix[:, np.flatnonzero(mask)]).nnz == 0
+
+
+def test_looked_up_logs_equal_computed_ones(counts):
+    values, factor = counts.X[:500].copy(), np.random.default_rng(0).lognormal(size=500)
+    values.data[::7] *= 31.5
+    expected = np.log1p(values.toarray() * factor[:, None])
+    np.testing.assert_allclose(transform.Transform(None, factor, np.e)(values).toarray(), expected, rtol=1e-6)
 
 
 def test_an_eigensolver_that_has_not_converged_says_so(monkeypatch):

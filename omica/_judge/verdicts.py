@@ -66,7 +66,7 @@ def judge(
     evidence: Evidence,
     settings: Settings,
 ) -> Judged:
-    """`consensus` follows the rows of `rotation`. `largest_share` is that of one observation in each source."""
+    """`consensus` follows the rows of `rotation`. `largest_share` is one observation's, in each source."""
     parents, sample = components.parents, evidence.sample
     # One-sided sources may add up to a constant, so the noise test rates those that they came from.
     strength = evidence.noise.strength(rotation.probes(evidence.rows))

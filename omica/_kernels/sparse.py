@@ -95,6 +95,22 @@ def centred_squares(
 
 
 @kernel
+def log_scaled(indptr: np.ndarray, data: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """log(1 + factor · x), with a factor for each row. Most counts are small, so their logs are looked up."""
+    table = np.empty(64, out.dtype)
+    for i in range(len(indptr) - 1):
+        known = min(len(table), (indptr[i + 1] - indptr[i]) // 32 + 3)
+        for count in range(known):
+            table[count] = np.log1p(count * factors[i])
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            value = data[at]
+            if 0 <= value < known and value == int(value):
+                out[at] = table[int(value)]
+            else:
+                out[at] = np.log1p(0.0 if -np.inf < value < 0 else value * factors[i])
+
+
+@kernel
 def count_kept(indptr: np.ndarray, indices: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
     """How many of each row's values are in the columns of `mask`."""
     for i in range(len(indptr) - 1):
@@ -108,7 +124,7 @@ def count_kept(indptr: np.ndarray, indices: np.ndarray, mask: np.ndarray, out: n
 def copy_kept(
     indices: np.ndarray, data: np.ndarray, place: np.ndarray, out_indices: np.ndarray, out_data: np.ndarray
 ) -> None:
-    """Copy the values whose column has a `place`. Each is written and then kept or not, which spares a branch."""
+    """Copy the values whose column has a `place`. Writing each before it is judged spares a branch."""
     at, filled = np.uint64(0), np.uint64(0)
     while filled < len(out_data):
         column = place[np.uint64(indices[at])]

@@ -12,8 +12,8 @@ from .base import Block
 from .dense import DenseMatrix
 from .sparse import SparseMatrix, take_columns
 
-#: On fewer stored values, the kernel would not earn its compile time.
-_KERNEL_FROM = 4e6
+#: On fewer stored values, a kernel would not earn its compile time.
+KERNEL_FROM = 4e6
 
 
 def unmasked(array: Any) -> np.ndarray:
@@ -30,7 +30,7 @@ def take_genes(array: Any, genes: np.ndarray | None, workers: Workers | None = N
     array = array if array.format in ("csr", "csc") else array.tocsr()
     if genes is None or genes.all():
         return array
-    if array.format == "csr" and array.nnz > _KERNEL_FROM and array.dtype in (np.float32, np.float64):
+    if array.format == "csr" and array.nnz > KERNEL_FROM and array.dtype in (np.float32, np.float64):
         return take_columns(array, genes, workers or Workers())
     return array[:, np.flatnonzero(genes)]
 

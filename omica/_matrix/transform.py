@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._kernels.sparse import log_scaled
 from .base import float_dtype
-from .memory import dense_array, take_genes
+from .memory import KERNEL_FROM, dense_array, take_genes
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,21 @@ class Transform:
                 out /= dtype.type(np.log(self.to_base))
         return out
 
+    def _of_stored(self, block: Any) -> np.ndarray:
+        if not isinstance(self.factor, np.ndarray):
+            return self._apply(block.data, self.factor)
+        dtype, by_row = float_dtype(block.dtype), block.format == "csr"
+        if by_row and block.nnz > KERNEL_FROM and (self.from_base, self.to_base) == (None, np.e):
+            out = np.empty(block.nnz, dtype)
+            log_scaled(
+                block.indptr, block.data.astype(dtype, copy=False), np.ascontiguousarray(self.factor), out
+            )
+            return out
+        factor = self.factor.astype(dtype)
+        return self._apply(
+            block.data, np.repeat(factor, np.diff(block.indptr)) if by_row else factor[block.indices]
+        )
+
     def __call__(self, block: Any) -> Any:
         block, factor = take_genes(block, None), self.factor
         if self.zeros_missing:
@@ -55,11 +71,7 @@ class Transform:
             if not block.has_canonical_format:
                 block = block.copy()
                 block.sum_duplicates()
-            if isinstance(factor, np.ndarray):
-                factor = factor.astype(float_dtype(block.dtype))
-                by_row = block.format == "csr"
-                factor = np.repeat(factor, np.diff(block.indptr)) if by_row else factor[block.indices]
-            out = type(block)((self._apply(block.data, factor), block.indices, block.indptr), block.shape)
+            out = type(block)((self._of_stored(block), block.indices, block.indptr), block.shape)
         out.has_canonical_format = True
         return out
 

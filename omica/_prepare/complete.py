@@ -63,7 +63,8 @@ def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
         )
     if (empty := np.isnan(values).all(axis=1)).any():
         raise ValueError(
-            f"{empty.sum()} observations have no value at all, the first in row {empty.argmax()}. Leave them out."
+            f"{empty.sum()} observations have no value at all, the first in row {empty.argmax()}. "
+            "Leave them out."
         )
     check_memory(_COPIES * values.nbytes, "Filling the missing values", "Fit fewer genes or observations.")
 

@@ -1,11 +1,12 @@
 """Filling missing values from a low-rank model and a detection curve.
 
-A value goes missing at random, or because it is low: P(missing | x) = rate + (1 − rate) Φ((limit − x) / width).
-The three numbers are learnt from the data, so one method serves both kinds of gap. A gap is filled with its
-expectation, given the model's prediction and given that it is missing.
+A value goes missing at random, or because it is low:
 
-A strong gene that a whole group lacks has no measured value to predict from. Its gaps are no accident, and are
-held at the detection limit.
+    P(missing | x) = rate + (1 − rate) Φ((limit − x) / width)
+
+The three numbers are learnt from the data, so one method serves both kinds of gap. A gap is filled with its
+expectation, given the model's prediction and given that it is missing. A strong gene that a whole group lacks
+has no measured value to predict from. Its gaps are no accident, and are held at the detection limit.
 """
 
 from __future__ import annotations

@@ -1,9 +1,9 @@
 """Taking batch effects out of points, where batches may hold different kinds of cells.
 
-The points are softly clustered, and within each cluster every batch is moved to the common mean. Nothing forces
-a cluster to hold all batches, so a type that some batches lack stays what it is.
-This is the idea of Harmony (Korsunsky et al. 2019), and placing a new batch among
-fixed clusters is that of Symphony (Kang et al. 2021). With one cluster, it centres each batch.
+The points are softly clustered, and within each cluster every batch is moved to the common mean. That is the
+idea of Harmony (Korsunsky et al. 2019), but nothing here forces a cluster to hold all batches, so a type that
+some batches lack stays what it is. Placing a new batch among fixed clusters is the idea of Symphony (Kang et
+al. 2021). With one cluster, each batch is simply centred.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class Alignment:
         return self._moved(points, self.shifts[batch], self.overall[batch])[0]
 
     def new_batch(self, points: np.ndarray) -> np.ndarray:
-        """Start as the known batch that fits best. Each cluster moves to its own mean, so types stay apart."""
+        """Start as the known batch that fits best. Each cluster has its own mean, so types stay apart."""
         starts = [*zip(self.shifts, self.overall, strict=True), (0 * self.shifts[0], 0 * self.overall[0])]
 
         def misfit(start: tuple[np.ndarray, np.ndarray]) -> float:

@@ -75,8 +75,8 @@ def write(
 ) -> None:
     """Store a result in place of any whose slots it takes. `genes` follows `adata.var`.
 
-    `plain_source` is the first source as the genes alone give it, where batches or gaps make it differ. `places`
-    are the rows of `genes` in the record's `all_genes`.
+    `plain_source` is the first source as the genes alone give it, where batches or gaps make it differ.
+    `places` are the rows of `genes` in the record's `all_genes`.
     """
     detach(adata)
     for earlier in _sharing_slots(adata, keys):
