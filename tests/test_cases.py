@@ -46,13 +46,12 @@ def assert_holds(adata, frame):
     [
         ("score_column.tsv", AMOUNTS, "Score"),
         ("gene_count.xls", COUNTS, "gene_length"),
-        ("mwtab.txt", AMOUNTS, None),
     ],
 )
 def test_saved_tables(name, expected, annotation, samples):
     adata = read_table(CASES / name, samples=samples)
     assert_holds(adata, expected)
-    assert annotation in adata.var if annotation else list(adata.obs["Group"]) == GROUPS
+    assert annotation in adata.var
 
 
 @pytest.mark.parametrize("samples", [None, SHEET])
@@ -101,6 +100,14 @@ def test_an_unclear_column_is_refused_until_it_is_named(save):
     assert list(read_table(table, columns=["b*", "skin"]).obs_names) == ["brain", "skin", "blood"]
     with pytest.raises(ValueError, match="fits 'bone'"):
         read_table(table, columns=["bone"])
+
+
+@pytest.mark.parametrize("samples", [None, SHEET])
+def test_a_column_with_like_values_and_an_unlike_name_needs_a_choice(save, samples):
+    frame = COUNTS.assign(pool=RNG.poisson(COUNTS["ctl_1"] * RNG.uniform(0.7, 1.3, 40)))
+    with pytest.raises(ValueError, match=r"'ctl_1:trt_3'.*'pool'.*columns="):
+        read_table(save(frame), samples=samples)
+    assert_holds(read_table(save(frame), columns="*"), frame)
 
 
 @pytest.mark.parametrize("name", ["genes.count_tracking", "counts_and_fpkm.tsv"])
@@ -190,10 +197,21 @@ def test_long_form_is_refused(save):
 
 
 @pytest.mark.parametrize("name", ["olink_wide.xlsx", "olink_wide_qc.xlsx"])
-def test_olink(name):
-    adata = read_table(CASES / name)
+def test_olink_is_refused_with_a_way_out(save, name):
+    for options in ({}, {"samples": SHEET}, {"transpose": True}):
+        with pytest.raises(ValueError, match=r"Olink.*'Assay'.*transpose=True"):
+            read_table(CASES / name, **options)
+    rows = pd.read_excel(CASES / name, header=None, index_col=0).loc[["Assay", *SAMPLES]]
+    adata = read_table(save(rows, header=False), transpose=True)
     assert (adata.shape, list(adata.obs_names)) == ((6, 8), SAMPLES)
-    assert (adata.to_df().loc["trt_1", "Gn02"], adata.var.loc["Gn02", "LOD"]) == (8.52, 0.37)
+    assert adata.to_df().loc["trt_1", "Gn02"] == 8.52
+
+
+def test_mwtab_is_refused_with_a_way_out(save):
+    with pytest.raises(ValueError, match=r"mwTab.*METABOLITE_DATA"):
+        read_table(CASES / "mwtab.txt")
+    text = (CASES / "mwtab.txt").read_text(encoding="utf-8")
+    assert_holds(read_table(save(text.split("DATA_START")[1].split("MS_METABOLITE")[0])), AMOUNTS)
 
 
 def test_maxquant(save):

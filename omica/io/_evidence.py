@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -23,23 +23,12 @@ _LEVEL_GAP = np.log(10)
 _ROUNDING = 0.005
 
 
-@dataclass(frozen=True)
-class Choice:
-    samples: np.ndarray
-    #: Columns that may or may not be samples.
-    unclear: np.ndarray
-    #: Columns whose values are like those of the samples, although their names are not.
-    strangers: np.ndarray
-
-
 def _whole(values: np.ndarray) -> np.ndarray:
     return ~(np.abs(values - np.round(values)) > 0).any(axis=1)
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    """Of each column's known values, or NaN. `np.nanmedian` is slower, and warns."""
-    ordered, n_known = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
-    return ordered[np.arange(len(values)), n_known // 2 % values.shape[1]]
+    return pd.DataFrame(values.T).median().to_numpy()
 
 
 def _log_sizes(values: np.ndarray) -> np.ndarray:
@@ -61,18 +50,20 @@ def _agreement(values: np.ndarray, family: np.ndarray) -> np.ndarray:
     return (ranks * rest).sum(axis=1) / (np.linalg.norm(ranks, axis=1) * np.linalg.norm(rest, axis=1) + 1e-12)
 
 
-def _is_summary(column: np.ndarray, samples: np.ndarray) -> bool:
+def _is_summary(column: np.ndarray, samples: np.ndarray, *, named_apart: bool) -> bool:
     """Whether the column is computed from the samples, as a total or the mean of a group is."""
     known = ~np.isnan(column) & ~np.isnan(samples).any(axis=0) & (column != 0)
-    column, samples = column[known], samples[:, known]
-    if len(column) < MIN_ROWS or len(samples) < 2:
+    if known.sum() < MIN_ROWS or len(samples) < 2:
         return False
-    guesses = [summary(samples, axis=0) for summary in (np.sum, np.mean, np.median, np.max, np.min)]
-    if len(column) > 2 * len(samples):
-        guesses.append(np.linalg.lstsq((samples / column).T, np.ones(len(column)))[0] @ samples)
+    shares = samples[:, known] / column[known]
+    summaries = (np.sum, np.mean, np.median, np.max, np.min)
+    # A sample may be the median or the largest by chance, so those need a name that sets the column apart.
+    blends = [summary(shares, axis=0) for summary in (summaries if named_apart else summaries[:2])]
+    if named_apart and known.sum() > 2 * len(samples):
+        blends.append(np.linalg.lstsq(shares.T, np.ones(known.sum()))[0] @ shares)
     # Any blend of precise log values comes close, so the samples' own scatter sets the scale too.
-    scatter = np.median(samples.std(axis=0) / np.abs(column))
-    return any(np.median(np.abs(guess / column - 1)) < min(_ROUNDING, scatter / 20) for guess in guesses)
+    tolerance = min(_ROUNDING, np.median(shares.std(axis=0)) / 20)
+    return any(np.median(np.abs(blend - 1)) < tolerance for blend in blends)
 
 
 def _between(marked: np.ndarray) -> np.ndarray:
@@ -101,14 +92,14 @@ def _are_two_quantities(first: np.ndarray, second: np.ndarray) -> bool:
     if (mismatch < np.minimum(_ROUNDING, own_change / 20)).all():
         return True
     # Or they change together from sample to sample, yet differ by gene as no replicates do.
-    together = (
-        pd.DataFrame({at: change.ravel() for at, change in enumerate(changes)}).corr("spearman").iloc[0, 1]
-    )
+    together = pd.DataFrame(np.reshape(changes, (2, -1)).T).corr("spearman").to_numpy()[0, 1]
     return bool(together > 0.9 and (_median(np.abs(ratio)) > 2 * mismatch.max()).all())
 
 
 def rival_quantities(names: list[str], values: np.ndarray) -> dict[str, list[int]]:
     """Patterns such as `*_count` and `*_fpkm`, where the same samples come with several quantities."""
+    if values.shape[1] < MIN_ROWS:
+        return {}
     groups: dict[str, dict[str, int]] = defaultdict(dict)
     for at, name in enumerate(names):
         for gap in re.finditer(r"[\W_]+", name):
@@ -134,90 +125,77 @@ def rival_quantities(names: list[str], values: np.ndarray) -> dict[str, list[int
     return {}
 
 
-def _typical_family(stems: list[str], whole: np.ndarray, level: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The largest set of columns with one type and size of number. Numbered names count threefold."""
-    repeats = Counter(stems)
-    weights = usable * np.array([3 if repeats[name] > 1 else 1 for name in stems])
+def _typical_family(values: np.ndarray, replicates: np.ndarray) -> np.ndarray:
+    """The largest set of columns with one type and size of number. Replicates count threefold."""
+    whole, level, usable = _whole(values), _median(_log_sizes(values)), ~_flat(values)
     seeds = np.flatnonzero(usable)[:: usable.sum() // 100 + 1]
     families = [usable & (whole == whole[at]) & (np.abs(level - level[at]) < _LEVEL_GAP) for at in seeds]
-    return max(families, key=weights.__matmul__)
+    return max(families, key=lambda family: family.sum() + 2 * replicates[family].sum())
 
 
-def choose_samples(names: list[str], values: np.ndarray, listed: np.ndarray) -> Choice:
-    """`listed` marks the columns that a sample sheet names. The others are measured against them."""
+def _oddities(values: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In how many ways each column is unlike the family, and whether it follows the genes' levels."""
+    whole, level, zeros = _whole(values), _median(_log_sizes(values)), (values == 0).mean(axis=1)
+    flat, agreement, n_rows = _flat(values), _agreement(values, family), values.shape[1]
+    usual = np.median(agreement[family])
+    # The better the samples agree, the less a sample may fall short of that.
+    agrees = agreement >= usual - max(np.clip(3 * (1 - usual), 0.2, 0.6 * usual), 2 / np.sqrt(n_rows))
+    signs = [
+        2 * flat,
+        (usual > 0.5) & ~agrees,
+        whole != (whole[family].mean() > 0.5),
+        np.abs(level - np.median(level[family])) > _LEVEL_GAP,
+        # A length or a position is never 0, whereas a tenth of the counts often are.
+        (zeros == 0) & (np.median(zeros[family]) > max(0.1, 5 / n_rows)),
+    ]
+    return np.sum(signs, axis=0), (usual > 0.5) & agrees & ~flat
+
+
+def _sharing(forms: Iterable[Hashable], among: np.ndarray) -> np.ndarray:
+    """For each column, how many of the marked ones have its form."""
+    codes = pd.Series(list(forms)).factorize()[0]
+    return np.bincount(codes, among)[codes]
+
+
+def choose_samples(names: list[str], values: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the samples and the unclear columns. `listed` marks those that a sample sheet names."""
     nothing, flat = np.zeros(len(names), bool), _flat(values)
     if values.shape[1] < MIN_ROWS or flat.all() or listed.all() or len(names) == 1:
-        return Choice(~nothing, nothing, nothing)
-    stems, shapes = [stem(name) for name in names], [_shape(name) for name in names]
-    whole, level, zeros = _whole(values), _median(_log_sizes(values)), (values == 0).mean(axis=1)
-    family = listed & ~flat if (listed & ~flat).any() else _typical_family(stems, whole, level, ~flat)
-
-    agreement = _agreement(values, family)
-    usual = np.median(agreement[family])
-    # Samples share the genes' levels. The better they agree, the less a sample may fall short of that.
-    shortfall = max(np.clip(3 * (1 - usual), 0.2, 0.6 * usual), 2 / np.sqrt(values.shape[1]))
-    shared_levels = usual > 0.5
-    disagrees = shared_levels & (agreement < usual - shortfall)
-    oddities = np.sum(
-        [
-            2 * flat,
-            disagrees,
-            whole != (whole[family].mean() > 0.5),
-            np.abs(level - np.median(level[family])) > _LEVEL_GAP,
-            # A length or a position is never 0, whereas a tenth of the counts often are.
-            (zeros == 0) & (np.median(zeros[family]) > max(0.1, 5 / values.shape[1])),
-        ],
-        axis=0,
-    )
+        return ~nothing, nothing
+    stems, shapes = list(map(stem, names)), list(map(_shape, names))
+    repeated = _sharing(stems, ~nothing) > 1
+    family = listed & ~flat if (listed & ~flat).any() else _typical_family(values, repeated)
+    oddities, follows = _oddities(values, family)
     alike = (oddities == 0) | listed
     if not alike.any():
-        return Choice(family, ~family, nothing)
-    core = np.flatnonzero(listed if listed.any() else alike)
-    core_stems, core_shapes = Counter(stems[at] for at in core), Counter(shapes[at] for at in core)
-    inside = _between(listed if listed.any() else alike)
+        return family, ~family
+
+    core = listed if listed.any() else alike
     numbered = np.array(["0" in shape for shape in shapes])
-    same_stem = np.array([core_stems[name] for name in stems]) > np.isin(np.arange(len(names)), core)
-    same_shape = np.array([shape in core_shapes for shape in shapes])
+    same_shape = numbered & (_sharing(shapes, core) > 0)
     # Barcodes and accessions share no stem, but are many and equally long.
-    lengths = Counter((shapes[at], len(names[at])) for at in core)
-    serial = np.array(
-        [lengths[key] >= max(10, 0.9 * len(core)) for key in zip(shapes, map(len, names), strict=True)]
-    )
-    follows = shared_levels & ~disagrees & ~flat
-    mildly_odd = alike | ((oddities == 1) & ~shared_levels)
-    # A failed sample is still a sample.
-    kin = listed | same_stem | serial | (same_shape & numbered & (inside | follows | mildly_odd))
-    patterned = 2 * (numbered | serial)[core].sum() > len(core)
+    serial = _sharing(zip(shapes, map(len, names), strict=True), core) >= max(10, 0.9 * core.sum())
+    plausible = _between(core) | follows | (oddities <= (0 if follows.any() else 1))
+    # A failed sample is still a sample, if it is named like the others.
+    kin = listed | serial | (_sharing(stems, core) > core) | (same_shape & plausible)
+    patterned = (numbered | serial)[core].mean() > 0.5
 
-    summary = nothing.copy()
-    doubted = np.flatnonzero(~kin & ~flat)
-    # With many columns to doubt, only the outermost are likely to be summaries.
-    for at in doubted if patterned and len(doubted) < 50 else {*doubted[:1], *doubted[-2:]}:
+    summary, doubted = nothing.copy(), np.flatnonzero(~kin & ~flat)
+    # Summaries stand at the edge of a table.
+    for at in {*doubted[:20], *doubted[-20:]} if patterned else {*doubted[:1], *doubted[-2:]}:
         others = (kin if patterned else alike) & ~summary & (np.arange(len(names)) != at)
-        summary[at] = _is_summary(values[at], values[others]) and (
-            patterned or _is_total(values[at], values[others])
-        )
-    samples = (alike | kin) & ~summary
-    strangers = samples & ~kin & ~numbered & ~_between(kin) & patterned
-    if listed.any():
-        return Choice(samples & ~strangers, nothing, strangers)
+        summary[at] = _is_summary(values[at], values[others], named_apart=patterned)
+    samples = (kin | (alike & (numbered | _between(kin) | (not patterned)))) & ~summary
     rest = ~samples & ~summary
-    stem_counts = Counter(stems)
-    like_a_series = np.array([stem_counts[name] > 1 for name in stems]) | (same_shape & numbered)
-    one_sign_only = (oddities < 2) & (follows | (not patterned))
+    if listed.any():
+        return samples, rest & alike
+    nearly_alike = alike | ((oddities < 2) & (follows | (not patterned)))
     outnumbered = not patterned and 2 * (rest & ~flat).sum() > samples.sum()
-    return Choice(samples, rest & (like_a_series | one_sign_only | outnumbered | (inside & ~flat)), strangers)
+    return samples, rest & (repeated | same_shape | nearly_alike | outnumbered | (_between(core) & ~flat))
 
 
-def _is_total(column: np.ndarray, others: np.ndarray) -> bool:
-    """In a sum, each part can be computed from the rest too. Only the sum has no minus signs."""
-    return any(
-        np.allclose(column, total(others, axis=0), rtol=0.01, equal_nan=True) for total in (np.sum, np.mean)
-    )
-
-
-def choose_genes(values: np.ndarray, adjacent: np.ndarray) -> Choice:
-    """With samples in rows. `adjacent` tells whether each column directly follows the one before it."""
+def choose_genes(values: np.ndarray, adjacent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same with samples in rows. `adjacent` tells whether each column directly follows the last."""
     runs = np.cumsum(~adjacent)
     genes, nothing = runs == np.bincount(runs).argmax(), np.zeros(len(values), bool)
     # Text between long runs of numbers is more likely a broken gene than a border.
@@ -232,7 +210,7 @@ def choose_genes(values: np.ndarray, adjacent: np.ndarray) -> Choice:
     for order in (np.flatnonzero(genes), np.flatnonzero(genes)[::-1]):
         for at in itertools.takewhile((label | doubtful).__getitem__, order):
             genes[at], unclear[at] = False, not label[at]
-    return Choice(genes, unclear, nothing)
+    return genes, unclear
 
 
 def side_with_levels(values: np.ndarray) -> str | None:

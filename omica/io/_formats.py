@@ -12,6 +12,8 @@ from ._grid import Grid, Row
 from ._headers import is_run_file
 from ._layout import Layout, find_layout
 
+_MAXQUANT_HEADERS = {"Protein IDs", "Majority protein IDs", "Reverse", "Potential contaminant"}
+_MAXQUANT_FLAGS = ("Reverse", "Potential contaminant", "Contaminant")
 #: MaxQuant's quantities, the most processed first. With named experiments, the bare channels are their sums.
 _MAXQUANT = (
     r"LFQ intensity (.+)",
@@ -22,40 +24,29 @@ _MAXQUANT = (
 
 
 def layout_of(grid: Grid) -> Layout:
-    declared = replace(grid, usual_decimal=".")
-    for reader in (_gct, _geo, _mwtab, _olink):
-        if len(grid.rows) > 2 and (layout := reader(declared)):
-            return layout
+    if len(grid.rows) > 2 and (layout := _gct(grid) or _geo(grid)):
+        return replace(layout, grid=replace(grid, usual_decimal="."))
+    _refuse_reports(grid)
     layout = find_layout(grid)
-    for recognise in (_feature_counts, _maxquant, _dia_nn):
-        if values := recognise(layout):
-            return replace(layout, grid=declared, values=values, transposed=False)
+    if values := _run_files(layout) or _maxquant(layout):
+        return replace(layout, grid=replace(grid, usual_decimal="."), values=values, declared=True)
     return layout
 
 
-def _headed(
-    grid: Grid, header: Row, body: list[Row], descriptions: list[list[str]], start: int = 1
-) -> Layout:
+def _refuse_reports(grid: Grid) -> None:
+    """These mix other rows of numbers with the values, so no choice of columns would read them right."""
+    if grid.rows and grid.rows[0].text.lstrip('"').startswith("#METABOLOMICS"):
+        raise grid.error("this is an mwTab file. Save its METABOLITE_DATA block as a table of its own.")
+    if any(len(re.findall(r"\bOID\d{5}\b", row.text)) > 1 for row in grid.rows[1:10]):
+        raise grid.error(
+            "this is Olink's wide export, which has rows such as 'LOD' beside the samples. "
+            "Keep only the row 'Assay' and the samples' rows, and pass transpose=True."
+        )
+
+
+def _headed(grid: Grid, header: Row, body: list[Row], facts: list[list[str]], start: int = 1) -> Layout:
     values = list(range(start, header.width))
-    return Layout(grid, header.cells[: header.width], body, descriptions, values, transposed=False)
-
-
-def _between(grid: Grid, start: str, end: str) -> list[Row]:
-    """The rows between two marks, if the file has the first."""
-    if not grid.rows[0].text.lstrip('"').startswith(("!", "#METABOLOMICS")):
-        return []
-    starts, ends = (
-        [at for at, row in enumerate(grid.rows) if mark in row.text[: 2 * len(mark)]] for mark in (start, end)
-    )
-    if not starts:
-        return []
-    if len(starts) > 1:
-        raise grid.error("it holds several tables. Save each on its own.", grid.rows[starts[1]])
-    if not ends:
-        raise grid.error("the table's closing line is missing, so the file is cut off. Download it again.")
-    if ends[0] - starts[0] < 3:
-        raise grid.error("its table has no values. Look for them among the study's supplementary files.")
-    return grid.rows[starts[0] + 1 : ends[0]]
+    return Layout(grid, header.cells[: header.width], body, facts, values, declared=True)
 
 
 def _gct(grid: Grid) -> Layout | None:
@@ -80,10 +71,15 @@ def _gct(grid: Grid) -> Layout | None:
 
 
 def _geo(grid: Grid) -> Layout | None:
-    if not (rows := _between(grid, "!series_matrix_table_begin", "!series_matrix_table_end")):
+    marks = [at for at, row in enumerate(grid.rows) if "!series_matrix_table_" in row.text[:30]]
+    if not marks:
         return None
+    if len(marks) != 2:
+        raise grid.error("the file is cut off or holds several tables. Download it again.")
+    if len(rows := grid.rows[marks[0] + 1 : marks[1]]) < 2:
+        raise grid.error("its table has no values. Look for them among the study's supplementary files.")
     described: dict[str, list[str]] = {}
-    for row in (row for row in grid.rows if row.line < rows[0].line):
+    for row in grid.rows[: marks[0]]:
         if field := re.match(r'"?!Sample_(title|source_name|characteristics)(_ch\d)?\b', row.text):
             for at in range(1, rows[0].width):
                 name, colon, value = row.cell(at).partition(":")
@@ -96,49 +92,17 @@ def _geo(grid: Grid) -> Layout | None:
     return _headed(grid, rows[0], rows[1:], list(described.values()))
 
 
-def _mwtab(grid: Grid) -> Layout | None:
-    if not (rows := _between(grid, "_METABOLITE_DATA_START", "_METABOLITE_DATA_END")):
-        return None
-    header, *body = rows
-    described: dict[str, list[str]] = {}
-    if body[0].cells[0] == "Factors":
-        for at, factors in enumerate(body.pop(0).cells[: header.width]):
-            for name, value in re.findall(r"([^:|]+):([^|]*)", factors):
-                described.setdefault(name.strip(), [name.strip()] + [""] * header.width)[at] = value.strip()
-    return _headed(grid, header, body, list(described.values()))
-
-
-def _olink(grid: Grid) -> Layout | None:
-    """Olink's wide export has samples in rows, and facts about each assay above and below them."""
-    is_assay = re.compile(r"OID\d{5}").fullmatch
-    # Its row of identifiers is the sixth, but may have a title above it.
-    found = [at for at, row in enumerate(grid.rows[:10]) if sum(map(bool, map(is_assay, row.cells))) > 1]
-    if not found or not (headers := [row for row in grid.rows[: found[0]] if "Assay" in row.cells]):
-        return None
-    header, identifiers, label = headers[0], grid.rows[found[0]], headers[0].cells.index("Assay")
-    above, below = grid.rows[: found[0] + 1], grid.rows[found[0] + 1 :]
-    is_fact = re.compile(
-        r"(?i)(Plate ?|Max ?)?LOD|Missing Data freq\.?|Normalization|Assay warning"
-    ).fullmatch
-    values = [at for at, cell in enumerate(identifiers.cells) if is_assay(cell)]
-    facts = [row for row in above if row is not header and row.cell(values[1]) and row.cell(values[-1])]
-    facts += [row for row in below if is_fact(row.cell(label))]
-    body = [row for row in below if not is_fact(row.cell(label))]
-    return Layout(grid, header.cells[: header.width], body, [row.cells for row in facts], values, True)
-
-
-def _feature_counts(layout: Layout) -> list[int]:
-    if layout.header[:6] != ["Geneid", "Chr", "Start", "End", "Strand", "Length"]:
-        return []
-    # Extra attributes stand before the alignments, and may be numbers.
-    alignments = [at for at, name in enumerate(layout.header) if is_run_file(name)]
-    return list(range(alignments[0], len(layout.header))) if alignments else []
+def _run_files(layout: Layout) -> list[int]:
+    """featureCounts and DIA-NN head each sample with its file, after the annotations."""
+    runs = [at for at, name in enumerate(layout.header) if is_run_file(name)]
+    if runs and layout.header[:6] == ["Geneid", "Chr", "Start", "End", "Strand", "Length"]:
+        return list(range(runs[0], len(layout.header)))
+    is_dia_nn = runs and {"Protein.Group", "Genes"} & {*layout.header}
+    return list(range(runs[0], runs[-1] + 1)) if is_dia_nn else []
 
 
 def _is_maxquant(layout: Layout) -> bool:
-    return bool(
-        {"Protein IDs", "Majority protein IDs", "Reverse", "Potential contaminant"} & {*layout.header}
-    )
+    return not _MAXQUANT_HEADERS.isdisjoint(layout.header)
 
 
 def _maxquant(layout: Layout) -> list[int]:
@@ -149,13 +113,6 @@ def _maxquant(layout: Layout) -> list[int]:
         [at for at, name in enumerate(layout.header) if re.fullmatch(kind, name)] for kind in _MAXQUANT
     )
     return next(filter(None, families), [])
-
-
-def _dia_nn(layout: Layout) -> list[int]:
-    if not {"Protein.Group", "Genes"} & {*layout.header}:
-        return []
-    runs = [at for at, name in enumerate(layout.header) if is_run_file(name)]
-    return list(range(runs[0], runs[-1] + 1)) if runs else []
 
 
 def without_quantity(layout: Layout, names: list[str]) -> list[str]:
@@ -170,11 +127,7 @@ def real_proteins(layout: Layout, cells: pd.DataFrame) -> pd.DataFrame:
     """The rows that MaxQuant marks neither as decoys nor as contaminants."""
     if not _is_maxquant(layout):
         return cells
-    marks = [
-        at
-        for at, name in enumerate(layout.header)
-        if name in ("Reverse", "Potential contaminant", "Contaminant")
-    ]
+    marks = [at for at, name in enumerate(layout.header) if name in _MAXQUANT_FLAGS]
     marked = cells[marks].isin(["+"]).any(axis=1) | cells[layout.names].str.startswith(("REV__", "CON__"))
     if marked.any():
         logger.info("left out %d rows that MaxQuant marks as decoys or contaminants", marked.sum())

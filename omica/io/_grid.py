@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,6 +26,10 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
+def filled_width(cells: Sequence[str]) -> int:
+    return next((at + 1 for at in reversed(range(len(cells))) if cells[at]), 0)
+
+
 @dataclass
 class Row:
     line: int
@@ -39,8 +43,7 @@ class Row:
 
     @cached_property
     def width(self) -> int:
-        """Up to the last filled cell."""
-        return next((at + 1 for at in reversed(range(len(self.cells))) if self.cells[at]), 0)
+        return filled_width(self.cells)
 
     def cell(self, at: int) -> str:
         return self.cells[at] if at < len(self.cells) else ""
@@ -90,12 +93,11 @@ def _separator(lines: list[str]) -> str:
 
 
 def _text_grid(path: Path) -> Grid:
-    lines = read_text(path).split("\n")
-    # Excel takes the separator from a first line such as "sep=;".
-    stated = lines[0].strip('" ').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
-    separator = stated if len(stated) == 1 else _separator(lines)
+    # A first line such as "sep=;" is meant for Excel.
+    lines = re.sub(r'\A"?sep=.*', "", read_text(path)).split("\n")
+    separator = _separator(lines)
     grid = Grid(path.name, [], separator, "." if separator == "," else None)
-    numbered = itertools.islice(enumerate(lines, 1), separator == stated, None)
+    numbered = enumerate(lines, 1)
     for number, line in numbered:
         row = Row(number, line.strip() if separator == " " else line, separator)
         if '"' in line and line.count('"') % 2 and line[0] not in "#!":
@@ -106,9 +108,8 @@ def _text_grid(path: Path) -> Grid:
             swallows = any("\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells)
             if swallows or (number + reader.line_num > len(lines) and cells[-1].endswith("\n")):
                 raise grid.error("a quote is not closed. Remove it.", row)
-            row.text = "\n".join(
-                [line, *(more for _, more in itertools.islice(numbered, reader.line_num - 1))]
-            )
+            for _ in range(reader.line_num - 1):
+                row.text += "\n" + next(numbered)[1]
         if line.strip(f' \t\xa0"{separator}'):
             grid.rows.append(row)
     return grid

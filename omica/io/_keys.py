@@ -94,13 +94,6 @@ def find_keys(
                 continue
             says_so = heads_names(title) or title in ("no", "number")
             row_numbers, convincing = numbered and not title, not numbered or says_so or same_title
-            rank = (
-                not row_numbers,
-                2 * matched > len(labels),
-                convincing,
-                matched,
-                in_full,
-                says_so,
-                source is None,
-            )
+            plausible = (not row_numbers, 2 * matched > len(labels), convincing, matched)
+            rank = (*plausible, in_full, says_so, source is None)
             yield Key(source, at, names, rows, rows[codes], rank)

@@ -22,9 +22,10 @@ class Layout:
     body: list[Row]
     #: Rows beside the header that describe the columns, such as their group, each with a cell per column.
     descriptions: list[list[str]] = field(default_factory=list)
-    #: What a format declares: the columns of values, and whether the rows are samples.
+    #: The columns of values, where the format or the caller names them.
     values: list[int] | None = None
-    transposed: bool | None = None
+    #: Whether the format does, so that the rows are known to be genes.
+    declared: bool = False
 
     @cached_property
     def sample(self) -> list[Row]:

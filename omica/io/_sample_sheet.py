@@ -31,6 +31,12 @@ def join_samples(adata: AnnData, path: str | PathLike) -> None:
     a column of `obs`, such as each cell's donor. Where it is unambiguous, letter case, punctuation and the
     `X` that R puts before a digit do not count. Unmatched names are reported in a warning; such samples stay,
     with missing values. A column that `obs` has with other values is added as `<name>_sheet`.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.io.read_table("data/cohort_a_counts.tsv")
+    >>> omica.io.join_samples(adata, "data/cohort_a_samples.csv")
     """
     SampleSheet(path).join(adata)
 
@@ -46,11 +52,8 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
         except ValueError as problem:
             raise grid.error(f"under {name!r}, {problem}") from None
         numbers = np.array([parse_number(cell, mark) for cell in cells], float)
-        return (
-            numbers.astype(np.int64)
-            if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
-            else numbers
-        )
+        whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+        return numbers.astype(np.int64) if whole else numbers
     if text and len(set(known) - set(text)) > 4 * len(set(text)):
         warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {listed(set(text))}.")
     # Among words, "-" and "null" are groups: no treatment, or a knock-out.
@@ -65,6 +68,10 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
 
 def _natural(text: str) -> list:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _names_runs(header: str, cells: pd.Series) -> bool:
+    return bool(re.match("(?i)lane|run", header)) or all(map(_RUN.fullmatch, filter(None, cells)))
 
 
 class SampleSheet:
@@ -134,24 +141,17 @@ class SampleSheet:
         rows = rows[rows[key].isin(rows[key].iloc[used]) & rows[key].duplicated(keep=False)]
         differs = rows.groupby(key).nunique() > 1
         varying = [at for at in differs if differs[at].any()]
-        of_runs = [
-            at
-            for at in varying
-            if all(map(_RUN.fullmatch, filter(None, rows[at])))
-            or re.match("(?i)lane|run", reading.header[at])
-        ]
-        # What differs in each of several samples, such as the number of reads, belongs to the files too.
-        systematic = [at for at in varying if of_runs and len(differs) > 1 and differs[at].all()]
-        if conflicts := [at for at in varying if at not in of_runs + systematic]:
+        left_out = {at for at in varying if _names_runs(reading.header[at], rows[at])}
+        if left_out and len(differs) > 1:
+            # What differs in each of several samples, such as the number of reads, belongs to the files too.
+            left_out |= {at for at in varying if differs[at].all()}
+        if conflicts := [at for at in varying if at not in left_out]:
             raise self.grid.error(
                 f"{listed(differs.index[differs[conflicts[0]]])} has several rows that differ in "
                 f"{reading.names[conflicts[0]]!r}. Keep one row per sample."
             )
-        if varying:
-            logger.info(
-                "left out what differs between a sample's files: %s",
-                listed(reading.names[at] for at in varying),
-            )
+        if names := [reading.names[at] for at in varying]:
+            logger.info("left out what differs between a sample's files: %s", listed(names))
         return varying
 
     def _add(self, adata: AnnData, reading: Reading, key: Key) -> None:

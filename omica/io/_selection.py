@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._log import logger, warn
 from .._names import listed
-from ._evidence import MIN_ROWS, Choice, choose_genes, choose_samples, rival_quantities, side_with_levels
+from ._evidence import MIN_ROWS, choose_genes, choose_samples, rival_quantities, side_with_levels
 from ._headers import heads_genes, heads_samples, stem
 from ._layout import Layout
 from ._sample_sheet import SampleSheet
@@ -109,28 +109,23 @@ def infer_columns(
     grid, columns = layout.grid, np.array(numeric)
     values = np.where(np.isinf(values), np.nan, values)
     if transposed:
-        choice = choose_genes(values, np.diff(columns, prepend=-2) == 1)
+        sure, unclear = choose_genes(values, np.diff(columns, prepend=-2) == 1)
     else:
         on_sheet = np.zeros(len(layout.header), bool) if sheet is None else sheet.lists(layout.header)
         keep = _one_quantity(layout, columns, values, on_sheet[columns])
         columns, values = columns[keep], values[keep]
-        choice = choose_samples([layout.header[at] for at in columns], values, on_sheet[columns])
+        sure, unclear = choose_samples([layout.header[at] for at in columns], values, on_sheet[columns])
         if transposed is None:
-            refuse_other_way_round(layout, values[_side_by_side(choice)])
-    chosen = columns[choice.samples].tolist()
-    if choice.unclear.any() or not chosen:
-        unclear = _spelled(layout, columns[choice.unclear].tolist())
+            # More unclear columns than a table has annotations may be genes too.
+            refuse_other_way_round(layout, values[sure | unclear if unclear.sum() > 10 else sure])
+    chosen = columns[sure].tolist()
+    if unclear.any() or not chosen:
         raise grid.error(
-            f"it is unclear which columns are {'genes' if transposed else 'samples'}. The values are alike "
-            f"in {_spelled(layout, chosen) or 'none'}, but less so in {unclear}. "
-            "Name the right ones with columns=, which takes names, patterns and ranges."
+            f"it is unclear which columns are {'genes' if transposed else 'samples'}. Those that belong "
+            f"together are {_spelled(layout, chosen) or 'none'}, and the doubt is about "
+            f"{_spelled(layout, columns[unclear].tolist())}. Name the right ones with columns=, "
+            "which takes names, patterns and ranges."
             + (" If the samples are in the rows, pass transpose=True." if transposed is None else "")
-        )
-    if choice.strangers.any():
-        outcome = "count as samples" if choice.samples[choice.strangers].all() else "are left out"
-        warn(
-            f"{grid.name}: {_spelled(layout, columns[choice.strangers].tolist())} have values like the "
-            f"samples but names unlike them, and {outcome}. Name the samples with columns= to be sure."
         )
     # A column that is named like the samples must not pass for an annotation because text has got into it.
     stems = {stem(layout.header[at]) for at in chosen}
@@ -138,27 +133,15 @@ def infer_columns(
     return sorted(chosen + [at for at in text if stem(layout.header[at]) in stems])
 
 
-def _side_by_side(choice: Choice) -> np.ndarray:
-    """The samples, and the unclear columns too if there are more than a table has annotations."""
-    return choice.samples | (choice.unclear & (choice.unclear.sum() > 10))
-
-
-def _one_quantity(
-    layout: Layout, columns: np.ndarray, values: np.ndarray, on_sheet: np.ndarray
-) -> np.ndarray:
+def _one_quantity(layout: Layout, columns: np.ndarray, values: np.ndarray, named: np.ndarray) -> np.ndarray:
     """Marks the columns that remain once the sample sheet has chosen between several quantities."""
-    keep = np.ones(len(columns), bool)
-    if values.shape[1] < MIN_ROWS:
-        return keep
     rivals = rival_quantities([layout.header[at] for at in columns], values)
-    if rivals and not on_sheet.any():
-        offers = (
-            repr(pattern) if pattern else _spelled(layout, columns[members].tolist())
-            for pattern, members in rivals.items()
-        )
+    if rivals and not named.any():
+        offers = (repr(key) if key else _spelled(layout, list(columns[rivals[key]])) for key in rivals)
         raise layout.grid.error(
             f"it has several quantities for each sample: {'; '.join(offers)}. Choose one with columns=."
         )
+    keep = np.ones(len(columns), bool)
     for members in rivals.values():
-        keep[members] = on_sheet[members].any()
+        keep[members] = named[members].any()
     return keep

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ._grid import Grid, usual_width
+from ._grid import Grid, filled_width, usual_width
 from ._headers import heads_names, stem, storable
 from ._numbers import looks_numeric
 
@@ -26,13 +26,10 @@ def _reading(grid: Grid, header: list[str], body: Sequence[list[str]]) -> Readin
     body = [row for row in body if row != header and not row[0].startswith("#")] or list(body)
     if not body:
         raise grid.error("there are no samples below the header.")
-    named, width = _width(header), max(map(_width, body))
+    named, width = filled_width(header), max(map(filled_width, body))
     # R leaves out the name of the first column, and a spreadsheet then pads the header.
-    if (
-        named == width - 1
-        and header[0].strip(".")
-        and 2 * sum(_width(row) == width for row in body) > len(body)
-    ):
+    mostly_full = 2 * sum(filled_width(row) == width for row in body) > len(body)
+    if named == width - 1 and header[0].strip(".") and mostly_full:
         if len(header) == named:
             header = ["", *header]
         elif "." not in header and not any(map(heads_names, header)):
@@ -40,21 +37,17 @@ def _reading(grid: Grid, header: list[str], body: Sequence[list[str]]) -> Readin
                 f"the last column has no header, so {header[0]!r} may head the first column or the second. "
                 "Name every column."
             )
-    if long := [row for row in body if _width(row) > len(header)]:
+    if long := [row for row in body if filled_width(row) > len(header)]:
         raise grid.error(
             f"{long[0][0]!r} has more fields than the header. Quote values that hold separators."
         )
-    header = header[: max(width, _width(header))]
+    header = header[: max(width, filled_width(header))]
     names = [storable(name, at) for at, name in enumerate(header)]
     if len(set(names)) < len(names):
         raise grid.error(f"column names are repeated in {names}. Rename them.")
     # A row that is simply there twice says nothing new.
     unique = dict.fromkeys(tuple((row + [""] * len(header))[: len(header)]) for row in body)
     return Reading(header, names, list(zip(*unique, strict=True)))
-
-
-def _width(cells: Sequence[str]) -> int:
-    return max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
 
 
 def _is_like_those_below(row: list[str], below: Sequence[list[str]]) -> bool:
@@ -75,7 +68,7 @@ def readings_of(grid: Grid) -> list[Reading]:
     start = next(at for at in range(width) if any(row.cell(at) for row in kept))
     rows = [row.cells[start:] for row in kept]
     # Titles and footnotes fill one cell. Only the header of two columns may do so too.
-    first = next(at for at, row in enumerate(rows) if _width(row) >= (width - start) / 2)
+    first = next(at for at, row in enumerate(rows) if filled_width(row) >= (width - start) / 2)
     rows = rows[first:]
     filled = [sum(map(bool, row)) for row in rows[:_TOP_ROWS]]
     like_data = (
@@ -87,7 +80,7 @@ def readings_of(grid: Grid) -> list[Reading]:
     # cBioPortal describes the columns in rows with '#' above the header, and QIIME's header has one itself.
     best, *others = sorted(leading, key=lambda at: (rows[at][0].startswith("#"), -filled[at]))
     tables = [(rows[at], rows[at + 1 :]) for at in (best, *sorted(others)[:1])]
-    full = [row + [""] * width for row in rows if _width(row) > 1]
+    full = [row + [""] * width for row in rows if filled_width(row) > 1]
     across = [list(cells) for cells in zip(*(row[: width - start] for row in full), strict=True)]
     # A sheet with hundreds of rows lists samples, not their properties.
     if len(full) <= 200:

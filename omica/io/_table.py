@@ -41,7 +41,7 @@ def read_table(
 ) -> AnnData:
     """Read a table of genes × samples: CSV, TSV, xlsx, or a format that declares itself.
 
-    Those are GCT, a GEO series matrix, mwTab, and the output of featureCounts, MaxQuant, DIA-NN and Olink.
+    Those are GCT, a GEO series matrix, and the output of featureCounts, MaxQuant and DIA-NN.
     Text is UTF-8, gzipped or not. The samples are the columns that the sample sheet names, or else the one
     family of columns whose values behave alike. What is unclear is an error that names the option to pass.
 
@@ -64,6 +64,12 @@ def read_table(
     Samples × genes in float64, with NaN for missing values. Annotation columns are in `var`, and GEO's
     sample characteristics in `obs`. Repeated gene names get a suffix (`-1`), and `var["original_name"]`
     then holds the names as written.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.io.read_table("data/cohort_a_counts.tsv", samples="data/cohort_a_samples.csv")
+    >>> some = omica.io.read_table("data/cohort_a_counts.tsv", columns=["A0*", "A20:A24"])
     """
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
@@ -75,9 +81,7 @@ def read_table(
     cells = real_proteins(layout, without_totals(layout, parse_body(layout, decimal), decimal))
     if layout.values is None or len(layout.values) == 1:
         refuse_long_form(layout, cells)
-    if transpose is None:
-        transpose = layout.transposed
-    if transpose is None and sample_sheet is not None:
+    if transpose is None and sample_sheet is not None and not layout.declared:
         transpose = sheet_names_rows(layout, cells, sample_sheet)
 
     chosen, values = _values(layout, cells, decimal, transpose, sample_sheet)
