@@ -28,7 +28,7 @@ def _without_mask(X: Any) -> Any:
 class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """One run of FastICA as a scikit-learn transformer. It also takes sparse input.
 
-    The other arguments are those of `fastica`.
+    The other arguments are those of `fastica`. Shapes are given for p features and k components.
 
     Parameters
     ----------
@@ -50,11 +50,24 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The whitening matrix, k × p. As in scikit-learn, it gives columns of length 1.
         With `whiten=False` it is the identity.
     mean_
-        The feature means, or zeros with `whiten=False`.
+        The p feature means, or zeros with `whiten=False`.
     n_iter_
         Iterations taken; under deflation, by the slowest component.
     converged_
         Whether the run converged.
+
+    References
+    ----------
+    Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis. IEEE
+    Transactions on Neural Networks 10, 626–634.
+
+    Ablin, Cardoso and Gramfort (2018). Faster ICA under orthogonal constraint. ICASSP 2018.
+
+    Examples
+    --------
+    >>> X = omica.datasets.three_processes().X
+    >>> model = omica.FastICA(3).fit(X[:800])
+    >>> sources = model.transform(X[800:])
     """
 
     def __init__(

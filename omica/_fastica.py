@@ -27,6 +27,8 @@ _FLAT = 1e-12
 class FastICAResult:
     """What `fastica` returns. `S = X @ K @ W` and `X ≈ S @ A`.
 
+    The data have n observations and p features, and there are k components.
+
     Attributes
     ----------
     K
@@ -38,13 +40,18 @@ class FastICAResult:
     S
         The sources, n × k, each with mean 0 and variance 1. Under `row_norm` only their mean square is 1.
     mean
-        The column means that were taken off.
+        The column means that were taken off, of length p.
     n_iter
         Iterations taken; under deflation, by the slowest component.
     converged
         Whether one more fixed-point step would move no component by more than `tol`.
     trace
         One row per iteration.
+
+    Examples
+    --------
+    >>> result = omica.fastica(omica.datasets.three_processes().X, 3)
+    >>> denoised = result.S @ result.A + result.mean
     """
 
     K: np.ndarray
@@ -135,7 +142,24 @@ def fastica(
 
     Returns
     -------
-    A `FastICAResult`, with components ordered by explained variance.
+    A `FastICAResult`, with components ordered by explained variance. For `X` of shape `(n, p)`, the sources
+    `S` have shape `(n, n_comp)` and the signatures `A` have shape `(n_comp, p)`.
+
+    References
+    ----------
+    Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis. IEEE
+    Transactions on Neural Networks 10, 626–634.
+
+    Hyvärinen and Oja (2000). Independent component analysis: algorithms and applications. Neural Networks 13,
+    411–430.
+
+    Ablin, Cardoso and Gramfort (2018). Faster ICA under orthogonal constraint. ICASSP 2018.
+
+    Examples
+    --------
+    >>> X = omica.datasets.three_processes().X
+    >>> result = omica.fastica(X, 3)
+    >>> sources, signatures = result.S, result.A
     """
     if n_comp is None and w_init is None:
         raise ValueError("fastica needs n_comp. To have the number chosen, use omica.tl.ica.")

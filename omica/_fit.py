@@ -52,7 +52,12 @@ def resolve_side(data: Standardized, independent: str, choices: dict[str, str]) 
     if independent != "auto":
         return "obs" if independent == "obs" else "var"
     side, choices["independent"] = choose_side(data)
-    logger.info("Chose independent=%r, because %s.", side, choices["independent"])
+    logger.info(
+        "Chose independent=%r (components that are independent across %s), because %s.",
+        side,
+        "observations" if side == "obs" else "genes",
+        choices["independent"],
+    )
     return side
 
 
@@ -125,7 +130,7 @@ def fit(
     side, k, evidence = resolve_side(data, independent, choices), settings.n_comps, Evidence(data)
     if k is None:
         k, choices["n_comps"] = choose_n_comps(evidence, side)
-        logger.info("Chose n_comps=%d, because %s.", k, choices["n_comps"])
+        logger.info("Chose n_comps=%d, because %s. Set n_comps for more or fewer.", k, choices["n_comps"])
     if not lazy or side == "obs":
         check_fit_memory(data.matrix, k, settings, data.workers)
     return fit_whitened(

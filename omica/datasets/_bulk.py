@@ -27,8 +27,13 @@ def bulk_cohorts(*, random_state: int = 0) -> tuple[AnnData, AnnData]:
 
     Returns
     -------
-    Both cohorts, with `obs["batch"]`, `obs["grade"]` and `obs["age"]`. The truth is in
-    `obsm["true_sources"]` and `varm["true_signatures"]` (frames), and in `var["module"]`.
+    Both cohorts, of shapes `(60, 1200)` and `(48, 1200)`, with `obs["batch"]`, `obs["grade"]` and
+    `obs["age"]`. The truth is in `var["module"]` and in two frames: `obsm["true_sources"]`, of shape `(n_obs,
+    5)`, and `varm["true_signatures"]`, of shape `(1200, 5)`.
+
+    Examples
+    --------
+    >>> first, second = omica.datasets.bulk_cohorts()
     """
     rng = np.random.default_rng(random_state)
     names = np.array([f"GENE{number:04d}" for number in range(1, _GENES + 1)], dtype=object)

@@ -33,7 +33,12 @@ def sparse_counts(
 
     Returns
     -------
-    Raw counts as float32 CSR in `X`, with the truth in `obsm["true_sources"]` and `varm["true_signatures"]`.
+    Raw counts as float32 CSR in `X`, of shape `(n_obs, n_vars)`. The truth is in `obsm["true_sources"]`, of
+    shape `(n_obs, n_sources)`, and in `varm["true_signatures"]`, of shape `(n_vars, n_sources)`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.sparse_counts(1000, 500, 5)
     """
     for name, value in {"n_obs": n_obs, "n_vars": n_vars, "n_sources": n_sources}.items():
         positive_integer(name, value)

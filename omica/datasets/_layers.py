@@ -23,8 +23,12 @@ def proteins_and_transcripts(n_samples: int = 80, *, random_state: int = 0) -> t
     Returns
     -------
     Intensities of 1,000 proteins, of which the weakest 30% are written as 0 as MaxQuant does, and raw counts
-    of 1,500 genes. Both have `obs["condition"]`, and the programs' activities in `obsm["true_sources"]`.
-    Genes are named after their program, and a protein has the name of its gene.
+    of 1,500 genes. Both have `obs["condition"]`, and the programs' activities in `obsm["true_sources"]`, of
+    shape `(n_obs, 4)`. Genes are named after their program, and a protein has the name of its gene.
+
+    Examples
+    --------
+    >>> proteins, rna = omica.datasets.proteins_and_transcripts()
     """
     rng, n = np.random.default_rng(random_state), positive_integer("n_samples", n_samples)
     treated = np.arange(n) % 2

@@ -12,8 +12,17 @@ def pbmc68k_reduced() -> AnnData:
 
     Returns
     -------
-    Log-normalised expression in a sparse `X`; the authors' `bulk_labels`, the cell-cycle `phase` and
-    quality measures in `obs`; and `obsm["X_umap"]`.
+    Log-normalised expression in a sparse `X` of shape `(700, 765)`; the authors' `bulk_labels`, the
+    cell-cycle `phase` and quality measures in `obs`; and `obsm["X_umap"]`, of shape `(700, 2)`.
+
+    References
+    ----------
+    Zheng et al. (2017). Massively parallel digital transcriptional profiling of single cells. Nature
+    Communications 8, 14049.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.pbmc68k_reduced()
     """
     import scanpy as sc
 

@@ -30,8 +30,13 @@ def treatment_study(n_donors: int = 8, cells_per_sample: int = 150, *, random_st
 
     Returns
     -------
-    Raw counts of 800 genes in `X`, with `donor`, `batch`, `condition` and `cell_type` in `obs`. Genes are
-    named after their program, and the programs' activities are in `obsm["true_sources"]`.
+    Raw counts in `X`, of shape `(2 * n_donors * cells_per_sample, 800)`, with `donor`, `batch`, `condition`
+    and `cell_type` in `obs`. Genes are named after their program, and the programs' activities are in
+    `obsm["true_sources"]`, of shape `(n_obs, 5)`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.treatment_study(n_donors=4)
     """
     n_samples = 2 * positive_integer("n_donors", n_donors)
     sample = np.repeat(np.arange(n_samples), positive_integer("cells_per_sample", cells_per_sample))

@@ -39,8 +39,13 @@ def three_processes(
 
     Returns
     -------
-    The truth is in `obs["immune"]`, `obs["metabolism"]`, `obs["cell_cycle"]` (0 or 1) and `obs["cluster"]`;
-    in `varm["true_signatures"]`, per standard deviation of those three; and in `var["marker_of"]`.
+    Log expression in `X`, of shape `(n_obs, n_vars)`. The truth is in `obs["immune"]`, `obs["metabolism"]`,
+    `obs["cell_cycle"]` (0 or 1) and `obs["cluster"]`; in `varm["true_signatures"]`, of shape `(n_vars, 3)`
+    and per standard deviation of those three; and in `var["marker_of"]`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes(noise=0.5)
     """
     markers = [gene for genes in MARKERS.values() for gene in genes]
     if n_obs < 20 or n_vars < len(markers):

@@ -30,6 +30,16 @@ def sources(
         Add each component's label to its column name.
     key
         The result's key in `uns`.
+
+    Returns
+    -------
+    A frame of shape `(n_obs, n_comps)`, indexed by `obs_names`, with a column for each chosen component.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> sources = omica.get.sources(adata, "reliable")
     """
     result = Result(adata, key)
     chosen = select(result, components)
@@ -56,6 +66,16 @@ def signatures(
         Leave out the genes without an estimate (such as constant ones), which otherwise show zeros.
     gene_symbols
         A column of `var` with the names to show. Genes without a symbol keep their `var_names`.
+
+    Returns
+    -------
+    A frame of shape `(n_vars, n_comps)`, or the part of it that was asked for.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> weights = omica.get.signatures(adata)["IC1"]
     """
     result = Result(adata, key)
     chosen = select(result, components)
@@ -75,11 +95,17 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
 
     Returns
     -------
-    `variance_ratio`; the source's `skewness`, excess `kurtosis` and `negentropy`, and the same for the
-    signature; `signal_to_noise` (1 is the most that noise reaches); `converged`; `stability` (the mean
-    correlation between runs); `replication` (the correlation between two halves of the data);
-    `replicated_in` (`observations`, or `genes` where the observations are too few to halve); `verdict`; and
-    `label` if any is set.
+    A frame indexed by component, with the columns `variance_ratio`; the source's `skewness`, excess
+    `kurtosis` and `negentropy`, and the same for the signature; `signal_to_noise` (1 is the most that noise
+    reaches); `converged`; `stability` (the mean correlation between runs); `replication` (the correlation
+    between two halves of the data); `replicated_in` (`observations`, or `genes` where the observations are
+    too few to halve); `verdict`; and `label` if any is set.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> verdicts = omica.get.components(adata)["verdict"]
     """
     result = Result(adata, key)
     table, labels = result.table.astype({"verdict": str}).rename_axis("component"), labels_of(result)
@@ -95,9 +121,15 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
 
     Returns
     -------
-    `row` (under deflation, in the order found; else 0), `iteration`, `phase` (`fixed-point`, `safeguard`
-    or `restart`), `change` (what is compared with `tol`; estimated while the safeguard is far from done),
-    `contrast` and the norm of its `gradient`.
+    A frame with a line per iteration: `row` (under deflation, in the order found; else 0), `iteration`,
+    `phase` (`fixed-point`, `safeguard` or `restart`), `change` (what is compared with `tol`; estimated while
+    the safeguard is far from done), `contrast` and the norm of its `gradient`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> iterations = omica.get.trace(adata)
     """
     return Result(adata, key).record.trace.reset_index(drop=True)
 
@@ -109,22 +141,73 @@ def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> 
 
 
 def correlations(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
-    """The table that the last `tl.correlate` stored."""
+    """The table that the last `tl.correlate` stored.
+
+    Returns
+    -------
+    A row per component, covariate and level, with the columns of `tl.correlate`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> omica.tl.correlate(adata)
+    >>> table = omica.get.correlations(adata, "IC1")
+    """
     return _stored_rows(adata, "correlations", components, key)
 
 
 def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
-    """The rows with an overlap that the last `tl.enrich` stored."""
+    """The rows with an overlap that the last `tl.enrich` stored.
+
+    Returns
+    -------
+    A row per component, direction and gene set, with the columns of `tl.enrich`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> immune = list(adata.var_names[adata.var["module"] == "immune"])
+    >>> omica.tl.enrich(adata, {"immune": immune})
+    >>> table = omica.get.enrichment(adata)
+    """
     return _stored_rows(adata, "enrichment", components, key)
 
 
 def differential(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
-    """The table that the last `tl.differential` stored."""
+    """The table that the last `tl.differential` stored.
+
+    Returns
+    -------
+    A row per component, group and level, with the columns of `tl.differential`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> omica.tl.differential(adata, "grade")
+    >>> table = omica.get.differential(adata, "IC1")
+    """
     return _stored_rows(adata, "differential", components, key)
 
 
 def survival(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
-    """The table that the last `tl.survival` stored."""
+    """The table that the last `tl.survival` stored.
+
+    Returns
+    -------
+    A row per component, with the columns of `tl.survival`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> adata.obs["months"] = range(1, 61)  # A made-up follow-up.
+    >>> adata.obs["died"] = [True, True, False] * 20
+    >>> omica.tl.survival(adata, "months", "died")
+    >>> table = omica.get.survival(adata, "reliable")
+    """
     return _stored_rows(adata, "survival", components, key)
 
 
@@ -134,12 +217,26 @@ def has(
     *,
     key: str = DEFAULT_KEY,
 ) -> bool:
-    """Whether that table is stored."""
+    """Whether that table is stored.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> tested = omica.get.has(adata, "correlations")
+    """
     return Result(adata, key).has(one_of("table", table, TABLES))
 
 
 def scan(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:
-    """The summary that `tl.scan_n_comps` stored: one row per number of components."""
+    """The summary that `tl.scan_n_comps` stored: one row per number of components.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.scan_n_comps(adata, [2, 3])
+    >>> summary = omica.get.scan(adata)
+    """
     return read_scan(adata, key, "summary")
 
 
@@ -148,7 +245,13 @@ def scan_components(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:
 
     Returns
     -------
-    `n_comps`, `component`, `variance_ratio`, `stability`, `verdict`, the component that it `becomes` in the
-    next larger fit, and its `correlation` with that one.
+    A row per fit and component: `n_comps`, `component`, `variance_ratio`, `stability`, `verdict`, the
+    component that it `becomes` in the next larger fit, and its `correlation` with that one.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.scan_n_comps(adata, [2, 3])
+    >>> table = omica.get.scan_components(adata)
     """
     return read_scan(adata, key, "components")

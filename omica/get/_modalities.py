@@ -16,6 +16,18 @@ def variance_by_modality(
     A program that the modalities share has a share in several columns. Sources may correlate, so a share is
     the sum over the fitted features of weight × covariance with the source (Pratt's measure), and at least 0.
     A column then adds up to about what the fit explains of that modality.
+
+    Returns
+    -------
+    A frame of shape `(n_comps, n_modalities)`.
+
+    Examples
+    --------
+    >>> from mudata import MuData
+    >>> proteins, rna = omica.datasets.proteins_and_transcripts()
+    >>> mdata = MuData({"protein": proteins, "rna": rna})
+    >>> omica.tl.ica(mdata, 4)
+    >>> shares = omica.get.variance_by_modality(mdata)
     """
     result = Result(mdata, key)
     if not result.modalities:

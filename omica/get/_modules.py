@@ -82,7 +82,19 @@ def modules(
 
     Returns
     -------
-    The columns of `top_genes`, and `direction` (`up` or `down`).
+    A row per component and gene of its module, with the columns of `get.top_genes`, and `direction` (`up` or
+    `down`).
+
+    References
+    ----------
+    Sastry et al. (2019). The Escherichia coli transcriptome mostly consists of independently regulated
+    modules. Nature Communications 10, 5536.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> modules = omica.get.modules(adata, "reliable", direction="up")
     """
     result = Result(adata, key)
     if method is None and threshold is None:
@@ -111,12 +123,31 @@ def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any
 
 
 def network(adata: AnnData, components: Selection = None, **options: Any) -> pd.DataFrame:
-    """The modules as decoupler's `net`: `source`, `target` and `weight`. Options go to `modules`."""
+    """The modules as decoupler's `net`: `source`, `target` and `weight`. Options go to `modules`.
+
+    References
+    ----------
+    Badia-i-Mompel et al. (2022). decoupleR: ensemble of computational methods to infer biological activities
+    from omics data. Bioinformatics Advances 2, vbac016.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> net = omica.get.network(adata, "reliable")
+    """
     frame = _named_modules(adata, components, options).rename(columns={"gene": "target"})
     return frame[["source", "target", "weight"]].reset_index(drop=True)
 
 
 def gene_sets(adata: AnnData, components: Selection = None, **options: Any) -> dict[str, list[str]]:
-    """The modules as `{"IC1_up": [genes], …}`, for `sc.tl.score_genes`. Options go to `modules`."""
+    """The modules as `{"IC1_up": [genes], …}`, for `sc.tl.score_genes`. Options go to `modules`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> gene_sets = omica.get.gene_sets(adata, "reliable")
+    """
     groups = _named_modules(adata, components, options).groupby(["source", "direction"], sort=False)
     return {f"{source}_{direction}": genes.tolist() for (source, direction), genes in groups["gene"]}

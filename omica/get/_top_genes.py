@@ -190,6 +190,12 @@ def top_genes(
     A long frame: `component`, `rank` (from 1), `gene`, `weight`, `correlation`, and `z`, which is what was
     ranked as a robust z-score (median and MAD of the fitted genes). With `gene_symbols`, `var_name` tells
     repeated symbols apart. A MuData adds `modality`, and its z-scores are within each modality.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> genes = omica.get.top_genes(adata, "IC1", 10, direction="up")
     """
     result = Result(adata, key)
     count = None if n_genes is None else positive_integer("n_genes", n_genes)

@@ -73,6 +73,13 @@ def read_gmt(path: str | PathLike) -> dict[str, list[str]]:
     Returns
     -------
     The genes of each set, in order and each once. Sets without genes are left out.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> omica.io.write_signatures(adata, "modules.gmt")
+    >>> gene_sets = omica.io.read_gmt("modules.gmt")
     """
     file = existing(path)
     return sets_in_rows(split_at_tabs(read_text(file)), file.name)

@@ -49,12 +49,21 @@ def read(
         The layer that becomes `X`; in an h5mu, for each modality that has it.
     stream
         Keep the matrix of an h5ad or zarr on disk, as a Dask array. The default does so if it is large.
+
+    Returns
+    -------
+    An AnnData of shape `(n_obs, n_vars)`, or for an h5mu file a MuData.
+
+    Examples
+    --------
+    >>> omica.datasets.three_processes().write_h5ad("cells.h5ad")
+    >>> adata = omica.io.read("cells.h5ad")
     """
     path = existing(path)
     if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5mu", ".h5", ".hdf5"):
         return _with_layer(read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
-        raise ValueError(f"{given[0]}= applies to tables, and {path.name} is none. Leave it out.")
+        raise ValueError(f"{given[0]}= applies to tables, and {path.name} is not a table. Leave it out.")
     if path.suffix.lower() == ".h5mu":
         mdata = read_h5mu(path, layer, stream)
         if samples is not None:
@@ -117,7 +126,8 @@ def _streamed(store: Any, path: Path, layer: str | None, stream: bool | None) ->
         part: ad.io.read_elem(store[part]) for part in ("obs", "var", "obsm", "varm", "uns") if part in store
     }
     logger.info(
-        "streaming the matrix from disk; the result will not repeat the input's layers, raw or graphs"
+        "The matrix is kept on disk, streaming in pieces, so the result will not hold the input's layers, "
+        "raw or graphs. Pass stream=False to read everything into memory."
     )
     return ad.AnnData(matrix, **parts)
 

@@ -101,6 +101,17 @@ def write_signatures(
     Returns
     -------
     The paths written.
+
+    References
+    ----------
+    Subramanian et al. (2005). Gene set enrichment analysis: a knowledge-based approach for interpreting
+    genome-wide expression profiles. PNAS 102, 15545–15550.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> paths = omica.io.write_signatures(adata, "signatures.csv", "reliable")
     """
     target = Path(path).expanduser()
     suffix = target.suffix.lower()

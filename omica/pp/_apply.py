@@ -20,7 +20,14 @@ def apply_preparation(
 
     Returns
     -------
-    `None`, or the copy. Sets `X`, and `uns["log1p"]` if omica took a logarithm.
+    `None`, or with `copy=True` the copy. Sets `X`, of shape `(n_obs, n_vars)`, and `uns["log1p"]` if omica
+    took a logarithm.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> logged = omica.pp.apply_preparation(adata, copy=True)
     """
     refuse_mudata(adata, "pp.apply_preparation")
     check_writable(adata, copy)

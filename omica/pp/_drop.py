@@ -38,6 +38,12 @@ def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None =
     Returns
     -------
     A copy without them, or `adata` itself if there is nothing to leave out.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> adata.X[0] = 0  # A failed library.
+    >>> adata = omica.pp.drop_unusable(adata)
     """
     check_anndata(adata)
     if is_mudata(adata):
@@ -51,7 +57,10 @@ def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None =
         raise ValueError("Every observation is empty. Check that this is the matrix of values.")
     if broken is not None and broken.any():
         if broken.all():
-            raise ValueError("Every gene has a missing value, so none would be left.")
+            raise ValueError(
+                "Every gene has a missing value, so none would be left. Keep them: tl.ica can fill the gaps "
+                "of a dense matrix in memory."
+            )
         logger.info("Left out %s genes with missing values.", f"{broken.sum():,}")
         adata = adata[:, ~broken].copy()
     if empty.any():

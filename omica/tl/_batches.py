@@ -65,9 +65,15 @@ def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray) -> s
         for names, sentence in [
             (
                 whole,
-                "{} is wholly confounded with {}: no batch has two levels, so none of it is left to share.",
+                "{} is wholly confounded with {}: no batch holds two of its levels, so correcting the "
+                "batches also removes the differences between those levels. To study them, leave out "
+                "batch_key.",
             ),
-            (partly, "{} is partly confounded with {}, so the correction can take away some of that too."),
+            (
+                partly,
+                "{} is partly confounded with {}, so correcting the batches can also remove some of the "
+                "differences between its levels. Compare with a fit without batch_key.",
+            ),
         ]
         if names
     )

@@ -92,7 +92,12 @@ def check_annotations(
     Returns
     -------
     What to pass as `gene_symbols`: the given column of `var`, or else the one that matches the gene sets
-    best, or else one of symbols. `None` stands for `var_names`.
+    best, or else one of symbols. `None` stands for `var_names`. Nothing is stored.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.check_annotations(adata, differential="grade", adjust_for=["batch"])
     """
     check_anndata(adata)
     check_cut(*module_cut)

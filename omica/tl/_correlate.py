@@ -78,6 +78,20 @@ def correlate(
     `component`, `covariate`, `level`, `effect`, `effect_type`, `score` (r, or 2·AUROC − 1),
     `variance_explained` (by the whole covariate), `n` (observations or samples tested), `n_level`, `pval`,
     and `pval_adj` (Benjamini-Hochberg over all rows).
+
+    References
+    ----------
+    Mann and Whitney (1947). On a test of whether one of two random variables is stochastically larger than
+    the other. Annals of Mathematical Statistics 18, 50–60.
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful approach to
+    multiple testing. Journal of the Royal Statistical Society B 57, 289–300.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> table = omica.tl.correlate(adata, ["grade", "age"])
     """
     check_writable(adata)
     result = Result(adata, key)
@@ -109,10 +123,11 @@ def correlate(
     if reasons := "; ".join(reason for name, reason in unusable.items() if name in named):
         raise ValueError(f"{reasons}. Leave it out of keys, or list it in numeric= or categorical=.")
     if unusable:
-        logger.info("left out: %s", "; ".join(unusable.values()))
+        logger.info("These columns cannot be tested, and were left out: %s.", "; ".join(unusable.values()))
     if not covariates or not len(chosen):
         raise NothingToRelate(
-            "There is nothing to relate: no usable column of obs, or no component. Add or name some."
+            "There is nothing to relate: either no column of obs can be tested, or no component was chosen. "
+            "Add a column that differs between observations, or choose other components."
         )
 
     sources = result.sources if components is None else result.sources[:, chosen]

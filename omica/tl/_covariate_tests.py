@@ -74,7 +74,10 @@ class Samples:
         #: For each covariate that was checked: its value in each sample, or `None` if it varies within them.
         self._reduced: dict[str, Covariate | None] = {}
         if len(self.members) < 3:
-            raise ValueError(f"{samples.name!r} has {len(self.members)} samples. Tests need at least 3.")
+            raise ValueError(
+                f"{samples.name!r} has {len(self.members)} samples. Tests need at least 3. "
+                "Check that sample_key names the column of samples or donors."
+            )
 
     def _check_pairs(self, covariate: Covariate) -> None:
         pairs = varies_in(covariate, self.members).sum()
@@ -85,7 +88,8 @@ class Samples:
             )
         if pairs < len(self.members):
             logger.info(
-                "%r was tested within the %d of %d samples in which it varies",
+                "%r was tested within the %d of %d samples in which it varies. The others have only one "
+                "of its values, so they offer nothing to compare.",
                 *(covariate.name, pairs, len(self.members)),
             )
 

@@ -75,7 +75,7 @@ def from_column(name: str, column: pd.Series, forced: str | None) -> Covariate:
     covariate = Covariate(name, values, np.isfinite(values))
     if forced is None and covariate.present.any() and _numbers_groups(column, covariate.known):
         groups = check_usable(grouping(name, column))
-        logger.info("%r is taken as numbered groups; pass numeric=[%r] if it is a quantity", name, name)
+        logger.info("%r is taken as numbered groups. Pass numeric=[%r] if it is a quantity.", name, name)
         return groups
     return covariate
 
@@ -135,7 +135,10 @@ def _measurements(
     if not is_mudata(adata) and adata.raw is not None and (rest := [key for key in keys if key not in found]):
         symbols = gene_symbols if gene_symbols in adata.raw.var else None
         if genes := _find_genes(adata.raw, rest, symbols):
-            logger.info("%s was read from adata.raw, as it is stored there", listed(genes))
+            logger.info(
+                "Only adata.raw has %s, so its values were taken as they are stored there.",
+                listed(genes),
+            )
             found |= _expression(adata.raw.X, genes, None)
     return found
 

@@ -32,7 +32,13 @@ def dependence(
 
     Returns
     -------
-    A symmetric frame, components × components, with zeros on the diagonal.
+    A symmetric frame of shape `(n_comps, n_comps)`, with zeros on the diagonal. Nothing is stored.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> information = omica.tl.dependence(adata)
     """
     result = Result(adata, key)
     chosen = select(result, components)

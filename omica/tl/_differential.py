@@ -62,6 +62,20 @@ def differential(
     (`""` without `groupby`), `level` (`""` for a quantity), `effect` (in standard deviations of the source,
     against the reference or per unit), its standard error `se`, `n` (observations or samples tested), `pval`,
     and `pval_adj` (Benjamini-Hochberg over all rows).
+
+    References
+    ----------
+    Squair et al. (2021). Confronting false discoveries in single-cell differential expression. Nature
+    Communications 12, 5692.
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful approach to
+    multiple testing. Journal of the Royal Statistical Society B 57, 289–300.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.treatment_study()
+    >>> omica.tl.ica(adata, 5)
+    >>> table = omica.tl.differential(adata, "condition", sample_key="donor", groupby="cell_type")
     """
     check_writable(adata)
     result, obs, others = Result(adata, key), obs_table(adata), as_list(adjust_for)
@@ -78,14 +92,22 @@ def differential(
     study = _plan(tested, _reference_code(tested, reference), held, samples)
     complete = np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
     if not complete.all():
-        logger.info("left out %d of %d observations for missing values", (~complete).sum(), len(complete))
+        logger.info(
+            "Left out %d of %d observations, because they lack a value in a column that the test uses.",
+            (~complete).sum(),
+            len(complete),
+        )
 
     if groups is None:
         frame = _test(result, study, "", np.flatnonzero(complete))
     else:
         frame = _test_groups(result, study, groups, complete)
     if untested := frame["pval"].isna().sum():
-        logger.info("%d rows have no p-value: a level has no replicate, or the source is constant", untested)
+        logger.info(
+            "%d rows have no p-value, because a level has only one observation or sample, or because the "
+            "source is constant. A test needs at least two on each side.",
+            untested,
+        )
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     frame = frame.iloc[np.lexsort((-frame["effect"].abs(), frame["pval"]))]
     result.store_table(
@@ -116,7 +138,9 @@ def _read_columns(obs: pd.DataFrame, names: list[str], forced: dict[str, str]) -
     for column in columns:
         if column.levels is None and column.name not in forced and (column.known % 1 == 0).all():
             name = column.name
-            logger.info("%r is taken as a quantity; pass categorical=[%r] if it numbers groups", name, name)
+            logger.info(
+                "%r is taken as a quantity. Pass categorical=[%r] if its numbers name groups.", name, name
+            )
     return columns
 
 

@@ -135,8 +135,38 @@ def ica(
 
     Returns
     -------
-    `None`, or the copy. Sets `obsm["X_ica"]` (sources), `varm["ICs"]` (signatures), `uns["ica"]`,
-    `obsm["ica_origin"]`, and the per-gene entries `varm["ica_unmixing"]` and `var["ica_*"]`.
+    `None`, or with `copy=True` the copy. These slots are set, and `omica.get` reads them as labelled frames:
+
+    `obsm["X_ica"]`, shape `(n_obs, n_comps)`
+        The sources: how active each component is in each observation.
+    `varm["ICs"]`, shape `(n_vars, n_comps)`
+        The signatures, with zeros for genes that have no estimate.
+    `varm["ica_unmixing"]`, shape `(n_vars, n_comps)`
+        The weights that turn the prepared, centred and scaled values into sources.
+    `var["ica_*"]`, each of shape `(n_vars,)`
+        Among them, whether the gene was `fitted` and `estimated`, and its `mean`, `std` and `scale`.
+    `obsm["ica_origin"]`, shape `(n_obs, 3)`
+        Which fit each observation belongs to, and how it was scaled.
+    `uns["ica"]`
+        The table of `get.components`, the arguments, the preparation and the reason for each automatic
+        choice.
+
+    References
+    ----------
+    Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis. IEEE
+    Transactions on Neural Networks 10, 626–634.
+
+    Ablin, Cardoso and Gramfort (2018). Faster ICA under orthogonal constraint. ICASSP 2018.
+
+    Himberg, Hyvärinen and Esposito (2004). Validating the independent components of neuroimaging time series
+    via clustering and visualization. NeuroImage 22, 1214–1222.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.pbmc68k_reduced()
+    >>> omica.tl.ica(adata)
+    >>> verdicts = omica.get.components(adata)
+    >>> genes = omica.get.top_genes(adata, "reliable")
     """
     started = time.perf_counter()
     _stored.check_writable(adata, copy)

@@ -14,7 +14,13 @@ def keep_reliable(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
 
     Returns
     -------
-    The key in `obsm` that it sets, `"X_ica_reliable"` by default.
+    The key in `obsm` that it sets, `"X_ica_reliable"` by default. That slot has shape `(n_obs, n_reliable)`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> sources = adata.obsm[omica.tl.keep_reliable(adata)]
     """
     check_writable(adata)
     result = Result(adata, key)

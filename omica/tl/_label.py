@@ -21,6 +21,17 @@ def label_components(
     ----------
     labels
         Such as `{"IC1": "immune"}`. `None` removes a label. Components may share one, such as `"batch"`.
+
+    Returns
+    -------
+    `None`. The labels are stored in `uns["ica"]["labels"]`.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> omica.tl.label_components(adata, {"IC1": "strongest"})
+    >>> sources = omica.get.sources(adata, "strongest")
     """
     result = Result(adata, key)
     current = labels_of(result)

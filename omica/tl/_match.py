@@ -46,9 +46,22 @@ def match_components(
 
     Returns
     -------
-    `component`, `other_component`, `correlation` (signed), `reciprocal` (each is the other's best hit by
-    absolute correlation, and they match beyond chance), `n_genes`, and `pval_adj`. That is an upper bound,
-    with Bonferroni's correction for all pairs, and is given only where each is the other's best hit.
+    A frame with a row per component, or per pair with `all_pairs`: `component`, `other_component`,
+    `correlation` (signed), `reciprocal` (each is the other's best hit by absolute correlation, and they match
+    beyond chance), `n_genes`, and `pval_adj`. That is an upper bound, with Bonferroni's correction for all
+    pairs, and is given only where each is the other's best hit. Nothing is stored.
+
+    References
+    ----------
+    Cantini et al. (2019). Assessing reproducibility of matrix factorization methods in independent
+    transcriptomes. Bioinformatics 35, 4307–4313.
+
+    Examples
+    --------
+    >>> first, second = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(first, 5)
+    >>> omica.tl.ica(second, 5)
+    >>> matches = omica.tl.match_components(first, second)
     """
     refuse_mudata(adata, "tl.match_components")
     refuse_mudata(other, "tl.match_components")

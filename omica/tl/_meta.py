@@ -97,6 +97,18 @@ def meta_components(
     A row for each member of a shared program: `meta_component` (`MC1` is the most widely shared), `study`,
     `component`, `sign` (−1 if it points against the others) and `correlation` (the mean r of its signature
     with those of the other members, once the signs are aligned). Nothing is stored.
+
+    References
+    ----------
+    Cantini et al. (2019). Assessing reproducibility of matrix factorization methods in independent
+    transcriptomes. Bioinformatics 35, 4307–4313.
+
+    Examples
+    --------
+    >>> first, second = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(first, 5)
+    >>> omica.tl.ica(second, 5)
+    >>> shared = omica.tl.meta_components({"first": first, "second": second}, min_studies=2)
     """
     if not isinstance(studies, Mapping) or len(studies) < 2:
         raise ValueError("Pass two or more fitted studies by name, as in {'first': adata, 'second': other}.")

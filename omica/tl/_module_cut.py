@@ -20,6 +20,17 @@ def set_module_cut(
     """Store how modules are cut, for `get.modules`, `tl.enrich`, the exports and the report.
 
     The arguments are those of `get.modules`. A stored enrichment was made with another cut, and is dropped.
+
+    Returns
+    -------
+    `None`. Sets `module_method` and `module_threshold` in `uns["ica"]`.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> omica.tl.set_module_cut(adata, "fdr", 0.01)
+    >>> modules = omica.get.modules(adata)
     """
     check_cut(method, threshold)
     result = Result(adata, key)

@@ -69,8 +69,22 @@ def project(
 
     Returns
     -------
-    `None`, or the copy. Stores a whole result, as `tl.ica` does, with `uns["ica"]["projected"]` true. The
-    statistics and verdicts are the reference's; `coverage` is added to them.
+    `None`, or with `copy=True` the copy. Stores a whole result, in the slots that `tl.ica` fills. Among them
+    are:
+
+    `obsm["X_ica"]`, shape `(n_obs, n_comps)`
+        The sources of the new observations.
+    `varm["ICs"]`, shape `(n_vars, n_comps)`
+        The reference's signatures, on the genes of the new data.
+    `uns["ica"]`
+        The reference's statistics and verdicts, to which `coverage` is added. Its entry `projected` is true.
+
+    Examples
+    --------
+    >>> first, second = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(first, 5)
+    >>> omica.tl.project(second, first)
+    >>> sources = omica.get.sources(second)
     """
     refuse_mudata(adata, "tl.project")
     refuse_mudata(reference, "tl.project")
@@ -234,5 +248,8 @@ def _solve(
             f"{coverage.min():.0%}). Fit the reference on the shared genes, or lower min_coverage."
         )
     if (coverage < 0.5).any():
-        warn(f"Missing genes carry over half of {', '.join(fit.table.index[coverage < 0.5])}: expect noise.")
+        warn(
+            f"Missing genes carry over half of {', '.join(fit.table.index[coverage < 0.5])}, so these "
+            "sources will be noisy in the new data. Fit the reference on the shared genes to avoid that."
+        )
     return unmixing, coverage

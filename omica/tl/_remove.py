@@ -64,9 +64,18 @@ def remove_components(
 
     Returns
     -------
-    `None`, or the copy. Sets `layers["ica_removed"]` (`"<key>_removed"`), observations × genes. It is dense,
-    and in the prepared units: after a fit of raw counts, these are logs of normalised counts. For Dask input
-    it is lazy.
+    `None`, or with `copy=True` the copy. Sets:
+
+    `layers["ica_removed"]` (or `"<key>_removed"`), shape `(n_obs, n_vars)`
+        The values without those components. They are dense, and in the prepared units: after a fit of raw
+        counts, these are logs of normalised counts. For Dask input they are lazy.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata, 3)
+    >>> omica.tl.remove_components(adata, ["IC2"])
+    >>> cleaned = adata.layers["ica_removed"]
     """
     refuse_mudata(adata, "tl.remove_components")
     check_writable(adata, copy)

@@ -69,8 +69,18 @@ def scan_n_comps(
     Returns
     -------
     One row per number: `n_comps`, `explained_variance`, `mean_stability`, `min_stability`, a count for each
-    verdict, `n_runs_converged`, `score`, and `suggested`, true where the score is highest. It is also
-    stored, with the components of every fit: see `get.scan` and `get.scan_components`.
+    verdict, `n_runs_converged`, `score`, and `suggested`, true where the score is highest. It is also stored
+    in `uns["ica_scan"]`, with the components of every fit: see `get.scan` and `get.scan_components`.
+
+    References
+    ----------
+    Kairov et al. (2017). Determining the optimal number of independent components for reproducible
+    transcriptomic data analysis. BMC Genomics 18, 712.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.three_processes()
+    >>> summary = omica.tl.scan_n_comps(adata, [2, 3, 4])
     """
     refuse_mudata(adata, "tl.scan_n_comps")
     _stored.check_writable(adata)
@@ -102,7 +112,10 @@ def scan_n_comps(
                 fits.append(fit_whitened(sample, whitening.first(k), evidence, settings))
                 bar.update()
                 if time_limit is not None and time.perf_counter() - started > time_limit and k < ks[-1]:
-                    warn(f"The scan stopped after n_comps={k}. Raise time_limit to go on.")
+                    warn(
+                        f"The scan stopped after n_comps={k}, because its time was up. "
+                        "Raise time_limit to try the larger numbers too."
+                    )
                     break
     components = _component_table(fits)
     summary = _summary(fits, components)

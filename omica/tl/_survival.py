@@ -57,6 +57,24 @@ def survival(
     A row per component, which is also stored (`get.survival`): `component`, `hazard_ratio` (per standard
     deviation among those tested; below 1, a high source protects), its 95% interval `ci_low` to `ci_high`,
     `n`, `n_events`, `pval` (Wald's test) and `pval_adj` (Benjamini-Hochberg).
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34, 187–220.
+
+    Efron (1977). The efficiency of Cox's likelihood function for censored data. Journal of the American
+    Statistical Association 72, 557–565.
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful approach to
+    multiple testing. Journal of the Royal Statistical Society B 57, 289–300.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> adata.obs["months"] = range(1, 61)  # A made-up follow-up.
+    >>> adata.obs["died"] = [True, True, False] * 20
+    >>> table = omica.tl.survival(adata, "months", "died", adjust_for=["age"])
     """
     check_writable(adata)
     result, adjusters = Result(adata, key), as_list(adjust_for)
@@ -64,7 +82,7 @@ def survival(
     follow_up = read_follow_up(adata, time, event, adjusters, sample_key, groups, quantities)
     sources = standard_scores(follow_up.means(result.sources))
     n, n_events = len(sources), int(follow_up.event.sum())
-    logger.info("%d of %d subjects with complete values had the event %r", n_events, n, event)
+    logger.info("%d of the %d subjects with complete values had the event %r.", n_events, n, event)
     n_outcomes = len(np.unique(np.c_[follow_up.time, follow_up.event], axis=0))
     if sample_key is None and n > _ROWS_PER_OUTCOME * n_outcomes:
         warn(
