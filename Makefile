@@ -30,13 +30,17 @@ lint: $(VENV)/.installed-lint
 data: $(VENV)/.installed
 	$(BIN)/python data/make.py
 
-docs: $(VENV)/.installed
-	$(BIN)/python docs/make_reference.py
+docs: $(VENV)/.installed-docs
+	rm -rf build/site build/site-source
+	$(BIN)/python docs/site/gather.py build/site-source
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site \
+		--doctree-dir build/site-source/.doctrees build/site-source build/site
 
 vignettes: $(VENV)/.installed
 	$(BIN)/python vignettes/knit.py --write $(VIGNETTES)
 
 check-docs: $(VENV)/.installed-test
+	$(BIN)/python docs/run_examples.py
 	$(BIN)/python vignettes/knit.py README.md docs/*.md $(VIGNETTES)
 	$(BIN)/python vignettes/knit.py tests/fixtures/docs_0.1.0/*.md
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import omica
+
 ROOT = Path(__file__).parents[1]
 PAGES = [
     *ROOT.glob("*.md"),
@@ -11,9 +13,14 @@ PAGES = [
 ]
 
 
-def test_the_reference_is_current():
-    built = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["reference"]()
-    assert built == (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), "run `make docs`"
+def test_the_site_has_every_page_and_every_public_name(tmp_path):
+    runpy.run_path(str(ROOT / "docs" / "site" / "gather.py"))["gather"](tmp_path)
+    sidebar = (tmp_path / "README.md").read_text(encoding="utf-8").splitlines()
+    pages = {page.relative_to(ROOT).as_posix() for page in PAGES if page.parent != ROOT}
+    assert pages <= set(sidebar)
+    names = {"omica.fastica", "omica.FastICA"} | {f"omica.tl.{name}" for name in omica.tl.__all__}
+    assert names <= {page.stem for page in (tmp_path / "api").iterdir()}
+    assert "<!-- site:" not in (tmp_path / "docs" / "reference.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
