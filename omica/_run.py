@@ -106,7 +106,7 @@ def run(options: Namespace) -> str:
     if options.survival is not None:
         tl.survival(adata, *options.survival, adjust_for=options.adjust_for, **covariates)
     if sets:
-        tl.enrich(adata, sets, gene_symbols=symbols)
+        tl.enrich(adata, sets, read_from=options.gene_sets, gene_symbols=symbols)
     io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=symbols)
     return _summary(adata, symbols, options.output)
 

@@ -124,3 +124,15 @@ def test_a_refusal_leaves_no_figure(adata, plot, message):
     with pytest.raises((KeyError, ValueError), match=message):
         plot(adata)
     assert not plt.get_fignums()
+
+
+def test_every_group_and_repeated_symbol_has_its_own_label(fitted):
+    fitted.obs["arm"] = [
+        f"patients of the second cohort, {at % 30}, before surgery" for at in range(fitted.n_obs)
+    ]
+    fitted.var["symbol"] = "TWIN"
+    groups, genes = (
+        omica.pl.by_group(fitted, 1, "arm"),
+        omica.pl.top_genes(fitted, 1, gene_symbols="symbol")[0],
+    )
+    assert [len({label.get_text() for label in ax.get_yticklabels()}) for ax in (groups, genes)] == [30, 10]

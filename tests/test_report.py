@@ -1,12 +1,16 @@
 import os
 import shutil
 
+import anndata as ad
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
 import omica
 
-HOSTILE = '<img src=x onerror="document.title=1">'
+MARKUP = '</script><img src=x onerror="document.title=1">'
+LONG = "patients_of_the_second_cohort_{}_who_were_treated_before_surgery"
 
 
 @pytest.fixture(scope="module")
@@ -18,34 +22,182 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
-@pytest.mark.parametrize("width", [1200, 400])
-def test_the_report_in_a_browser(browser, fitted, tmp_path, width):
-    adata = fitted[:90].copy()
-    top = omica.get.top_genes(adata, 1, 1)["gene"][0]
-    adata.var_names = adata.var_names.where(adata.var_names != top, HOSTILE)
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A fit with awkward names and covariates, in which IC3 is left untested."""
+    adata = omica.datasets.bulk_cohorts()[0]
+    adata.X[:, 0] = 0
+    omica.tl.ica(adata, 6)
+    second, fourth = omica.get.sources(adata, [2, 4]).to_numpy().T
+    top = omica.get.top_genes(adata, 1, 3, direction="up")["gene"]
+    symbols = dict(zip(top, [MARKUP, "TWIN", "TWIN"], strict=True))
+    adata.var["symbol"] = [symbols.get(name, name) for name in adata.var_names]
     adata.obs_names = [f"<b>{name}" for name in adata.obs_names]
+    high = fourth > np.median(fourth)
+    adata.obs = adata.obs[["batch"]].assign(
+        paper=np.where(high, "10.1000/a", "10.1000/b"),
+        arm=np.where(high, LONG.format("A"), LONG.format("B")),
+        arm_again=np.where(high, "x", "y"),
+        medium=np.where(second > np.quantile(second, 0.1), "usual", "rare"),
+        site=adata.obs["batch"].astype(str) + " site",
+    )
+    adata.obsm["X_umap"], adata.obsm["spatial"] = np.random.default_rng(0).normal(size=(2, adata.n_obs, 2))
     omica.tl.label_components(adata, {1: "</h2> & co"})
-    omica.tl.correlate(adata)
-    omica.tl.enrich(adata, {"<i>set": omica.get.top_genes(adata, 1, 8)["gene"]})
-    path = omica.io.write_report(adata, tmp_path / "report.html", title="<Ours>")
+    sets = tmp_path_factory.mktemp("sets") / "ours.gmt"
+    sets.write_text(
+        "\t".join(["<i>set", "", *omica.get.top_genes(adata, 1, 20, gene_symbols="symbol")["gene"]])
+    )
+    omica.tl.correlate(adata, components=[1, 2, 4, 5, 6])
+    omica.tl.enrich(adata, sets, components=[1, 2], gene_symbols="symbol")
+    return adata
 
-    page, requests, errors = browser.new_page(offline=True, viewport={"width": width, "height": 800}), [], []
+
+@pytest.fixture(scope="module")
+def report(study, tmp_path_factory):
+    folder = omica.io.write_results(
+        study, tmp_path_factory.mktemp("out"), title="<Ours>", gene_symbols="symbol"
+    )
+    return folder / "report.html"
+
+
+@pytest.fixture
+def page(browser, report):
+    page, requests, errors = (
+        browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"]),
+        [],
+        [],
+    )
+    page.set_default_timeout(10_000)
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
-    page.goto(path.as_uri())
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert not errors and page.title() == "<Ours>"
-    assert page.locator(".card").count() == 3 and page.locator("b, i, script").count() == 0
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 5
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(report.as_uri())
+    yield page
+    page.close()
+    assert not errors and [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+
+
+def look_up(page, text):
+    page.get_by_label("Look up a gene").fill(text)
+    return page.locator("#found").inner_text()
+
+
+def test_users_text_stays_text(page):
+    assert "up, rank 1 of" in look_up(page, MARKUP) and "not found" in look_up(page, "<b>")
+    assert page.title() == "<Ours>" and page.locator("b, i, img:not(.map img)").count() == 0
+    for text in (MARKUP, "</h2> & co", "<b>", "<i>set"):
+        assert text in page.locator("#IC1").text_content()
+
+
+def test_the_look_up_tells_four_answers_apart(page, study):
+    in_modules = set(omica.get.modules(study)["gene"])
+    assert "in no component" in look_up(page, next(n for n in study.var_names[1:] if n not in in_modules))
+    assert "not measured" in look_up(page, study.var_names[0])
+    assert "not found" in look_up(page, "nonesuch")
+    twins = look_up(page, "twin")
+    assert "up, rank 2 of" in twins and "up, rank 3 of" in twins
+    assert all(name in twins for name in study.var_names[study.var["symbol"] == "TWIN"])
+
+
+def test_the_overview_sorts_and_filters_and_is_returned_to(page, study):
+    shown = page.locator("#overview tbody tr:visible td:first-child")
+    page.get_by_role("button", name="Signal to noise").click()
+    page.get_by_role("button", name="Signal to noise").click()
+    order = list(omica.get.components(study).sort_values("signal_to_noise").index)
+    assert [text.split()[0] for text in shown.all_inner_texts()] == order
+    page.get_by_label("Filter the components").fill("twin")
+    assert shown.count() == 1 and "1 of 6" in page.locator("#count").inner_text()
+    link = page.locator(".heatmap th").get_by_role("link", name="IC2").first
+    link.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    link.click()
+    assert 0 <= round(page.locator("#IC2").bounding_box()["y"]) < 100
+    page.locator("#IC2 .back").click()
+    page.wait_for_url(lambda url: "#" not in url)
+    assert page.evaluate("scrollY") == place and shown.count() == 1
+
+
+def test_a_module_is_copied_and_downloaded_whole(page, study):
+    module = omica.get.modules(study, 1, gene_symbols="symbol")
+    up = module.loc[module["direction"] == "up", "gene"].tolist()
+    page.locator("#IC1").get_by_role("button", name=f"Copy all {len(up)} up genes").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()").splitlines() == up
+    with page.expect_download() as download:
+        page.locator("#IC1").get_by_role("button", name="Download").click()
+    assert pd.read_csv(download.value.path())["id"].tolist() == module["var_name"].tolist()
+    sizes = omica.get.modules(study, direction="up")["component"].value_counts()
+    assert f"the first 15 of {sizes.max()}" in page.locator(f"#{sizes.idxmax()}").text_content()
+
+
+def test_it_claims_what_was_tested_and_names_what_tells(page, report):
+    first, second, third, fourth = (page.locator(f"#IC{number}").text_content() for number in (1, 2, 3, 4))
+    assert f"arm: {LONG.format('A')}" in fourth and "10.1000" not in fourth and "arm_again" not in fourth
+    assert f"{LONG.format('B')} (30)" in fourth and first.count("TWIN [") >= 2
+    assert "medium: rare" in second and "medium: usual" not in second
+    assert "not tested against covariates" in third and "no test of gene sets" in third
+    overview = page.locator("#components").inner_text()
+    assert "site is confounded with batch" in overview and "batch explains" in overview
+    assert page.locator("#IC1 .map img").count() == 2
+    assert {*page.locator("#files dt").all_inner_texts(), report.name} == {
+        path.name for path in report.parent.iterdir()
+    }
+
+
+@pytest.mark.parametrize(("width", "media"), [(1200, "screen"), (390, "screen"), (688, "print")])
+def test_nothing_is_cut_off_or_tiny(page, width, media):
+    """688 pixels are what A4 leaves between its margins."""
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    page.add_style_tag(content=".card { content-visibility: visible !important }")
+    assert not page.evaluate("""[...document.querySelectorAll("section *")].filter(element => {
+        const box = element.getBoundingClientRect();
+        const cutOff = box.right > element.closest("section").getBoundingClientRect().right + 1;
+        return box.width && (cutOff || parseFloat(getComputedStyle(element).fontSize) < 10);
+    }).map(element => element.outerHTML.slice(0, 80))""")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    card = page.locator("#IC1").inner_text()
-    for text in (HOSTILE, "</h2> & co", "<b>cell_", "<i>set", "comes back in both halves of the data"):
-        assert text in card
-    page.get_by_role("link", name="IC3").click()
-    assert 0 <= round(page.locator("#IC3").bounding_box()["y"]) < 800
+
+
+def test_verdicts_differ_without_colour(page):
+    names = ["reliable", "unstable", "technical", "gaussian", "outlier", "untested"]
+    looks = page.evaluate(
+        """names => names.map(name => {
+        const badge = document.querySelector(".verdict");
+        badge.className = `verdict ${name}`;
+        const style = getComputedStyle(badge);
+        return [style.borderStyle, style.borderRadius, style.fontWeight].join();
+    })""",
+        names,
+    )
+    assert len(set(looks)) == 6
+
+
+def test_the_methods_say_what_was_run(study, report):
+    text = omica.get.methods(ad.read_h5ad(report.with_name("result.h5ad")))
+    assert text == omica.get.methods(study) and "Cox" not in text
+    for part in ("from ours.gmt", "of 2 modules", "1,199 genes with", "Mann-Whitney", "Hyvärinen A (1999)"):
+        assert part in text
+
+
+def test_the_methods_follow_the_design_and_the_cut():
+    adata = omica.datasets.treatment_study(4, 40)
+    omica.tl.ica(adata, 4, n_runs=2)
+    omica.tl.correlate(adata, "condition", sample_key="donor")
+    omica.tl.enrich(adata, {"all": adata.var_names}, threshold=2.5, read_from=["folder/sets.gmt"])
+    text = omica.get.methods(adata)
+    assert "Each donor counted once" in text and "at least 2.5" in text and "from sets.gmt" in text
 
 
 def test_a_bare_single_run_can_be_reported(fitted, tmp_path):
     omica.tl.ica(fitted, 1, n_runs=1, key_added="one")
     page = omica.io.write_report(fitted, tmp_path / "new" / "r.html", key="one").read_text(encoding="utf-8")
-    assert "one run cannot show" in page and "Pathways" not in page and "stability nan" not in page
+    assert "one run" in page and "Pathways" not in page and "Stability: not tested" in page
+
+
+def test_covariates_without_any_link_can_be_reported(fitted, tmp_path):
+    fitted.obs["coin"] = np.arange(fitted.n_obs) % 2 == 0
+    omica.tl.correlate(fitted, "coin", components=1)
+    for component, text in [(1, "none has a clear link"), (2, "not tested against")]:
+        assert text in omica.io.write_report(fitted, tmp_path / "r.html", component).read_text(
+            encoding="utf-8"
+        )

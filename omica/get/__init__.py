@@ -14,6 +14,7 @@ from ._frames import (
     survival,
     trace,
 )
+from ._methods import methods
 from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
 from ._top_genes import top_genes
@@ -26,6 +27,7 @@ __all__ = [
     "enrichment",
     "gene_sets",
     "has",
+    "methods",
     "modules",
     "network",
     "scan",

@@ -9,7 +9,7 @@ from .._names import listed, summarize_verdicts
 from .._stored import DEFAULT_KEY, Result
 
 
-def _weighting(result: Result) -> str:
+def weighting(result: Result) -> str:
     if result.params.scale == "auto":
         weighted = result.record.preparation.cells
         return "centred" + " and divided by √(their variance + 1.2 × the mean variance)" * weighted
@@ -24,7 +24,7 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
     reasons = {name: f"Chosen automatically, because {reason}." for name, reason in record.choices.items()}
     side = "Sources, across observations" if params.independent == "obs" else "Signatures, across genes"
     lines = {
-        "Data": f"{record.n_obs:,} observations × {record.n_genes:,} fitted genes, {_weighting(result)}.",
+        "Data": f"{record.n_obs:,} observations × {record.n_genes:,} fitted genes, {weighting(result)}.",
         "Preparation": record.preparation.description,
         "Components": f"{summarize_verdicts(result.table['verdict'])}. "
         f"They explain {result.table['variance_ratio'].sum():.1%} of the variance.",

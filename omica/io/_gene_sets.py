@@ -98,6 +98,12 @@ def _from_files(paths: Sequence[str | PathLike]) -> dict[str, list[str]]:
     return sets
 
 
+def file_names(gene_sets: GeneSets) -> list[str]:
+    """The names of the files, without their folders. Sets that are given in memory have none."""
+    paths = gene_sets if isinstance(gene_sets, list | tuple) else [gene_sets]
+    return [Path(path).name for path in paths if isinstance(path, str | PathLike)]
+
+
 def read_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
     """Gene sets from a file or several, a dict of gene lists, or a long frame of sets and genes.
 

@@ -20,24 +20,36 @@ def write_report(
     *,
     title: str = "Independent components",
     notes: Mapping[str, str] | None = None,
+    files: Mapping[str, str] | None = None,
     basis: str | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
 ) -> Path:
     """Write one HTML file that needs no network: an overview, then a card per component.
 
-    Covariates and pathways are shown if `tl.correlate` and `tl.enrich` have been run.
+    Readers can look up genes, sort the components, take their modules and copy the methods. The tables of
+    `tl.correlate`, `tl.enrich`, `tl.differential` and `tl.survival` are shown where they are stored.
 
     Parameters
     ----------
     notes
-        More lines for the overview, such as `{"Preparation": "…"}`.
+        More lines for "What was run", such as `{"Preparation": "…"}`.
+    files
+        Files that lie beside the report, each with what it holds. The report links to them.
     basis
-        The embedding to draw sources on. By default UMAP or t-SNE, where `obsm` has one.
+        The embedding to draw sources on. By default UMAP or t-SNE, and `spatial`, where `obsm` has them.
 
     Returns
     -------
     The path written.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> table = omica.tl.correlate(adata)
+    >>> path = omica.io.write_report(adata, "report.html")
     """
     # The report draws, and seaborn takes a second to import.
     from ._page import render
@@ -46,6 +58,8 @@ def write_report(
     if target.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{target.name!r} is not the name of a web page. End it in .html.")
     with staged(target.parent) as scratch:
-        page = render(adata, components, title, dict(notes or {}), basis, gene_symbols, key)
+        page = render(
+            adata, components, title, dict(notes or {}), dict(files or {}), basis, gene_symbols, key
+        )
         (scratch / target.name).write_text(page, encoding="utf-8")
     return target

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import anndata as ad
 import h5py
@@ -111,6 +112,27 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
         write_frame(table, folder / f"{name}.csv")
 
 
+def _contents(adata: ad.AnnData, key: str) -> dict[str, str]:
+    """What each file beside the report holds."""
+
+    def tests(table: Any, text: str) -> str:
+        return text if get.has(adata, table, key=key) else "This is empty, because that test was not run."
+
+    return {
+        "supplement.xlsx": "A workbook of the components and their genes, for a paper's supplement.",
+        "components.csv": "Each component's statistics and verdict.",
+        "modules.csv": "All genes of every module.",
+        "top_genes.csv": "The 50 most specific genes of each component.",
+        "signatures.csv": "Every gene's weight in every component.",
+        "sources.csv": "Every component's activity in every cell or sample.",
+        "covariates.csv": tests("correlations", "Every test against a covariate."),
+        "pathways.csv": tests("enrichment", "Every tested gene set that overlaps a module."),
+        "differential.csv": tests("differential", "Every test of a difference."),
+        "survival.csv": tests("survival", "Every component's hazard ratio."),
+        "result.h5mu" if is_mudata(adata) else "result.h5ad": "The data with all results, for use in Python.",
+    }
+
+
 def write_results(
     adata: ad.AnnData,
     folder: str | PathLike,
@@ -139,7 +161,13 @@ def write_results(
         _write_tables(adata, scratch, gene_symbols, key)
         write_signatures(adata, scratch / "supplement.xlsx", gene_symbols=gene_symbols, key=key)
         write_report(
-            adata, scratch / "report.html", title=title, notes=notes, gene_symbols=gene_symbols, key=key
+            adata,
+            scratch / "report.html",
+            title=title,
+            notes=notes,
+            files=_contents(adata, key),
+            gene_symbols=gene_symbols,
+            key=key,
         )
         run = {**adata.uns.get(_RUN, {}), "files": list(_TABLES_AND_REPORT)}
         write_hdf5(adata, scratch / ("result.h5mu" if is_mudata(adata) else "result.h5ad"), {_RUN: run})

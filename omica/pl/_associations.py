@@ -36,6 +36,14 @@ def covariates(
         The covariates to show.
     max_rows
         Past this many levels and covariates, the most significant are shown.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> table = omica.tl.correlate(adata)
+    >>> ax = omica.pl.covariates(adata)
     """
     names, table = style.titles(adata, components, key), get.correlations(adata, components, key=key)
     if keys is not None:
@@ -51,9 +59,11 @@ def covariates(
     rows = pd.MultiIndex.from_tuples(
         sorted(rows, key=lambda row: (row[0], row[1].zfill(9 * row[1].isdigit())))
     )
-    labels = [style.text(name, 24) + (f": {style.text(level, 24)}" if level else "") for name, level in rows]
+    labels = style.distinct_texts((f"{name}: {level}" if level else name for name, level in rows), 50)
     shown = scores.loc[rows].set_axis(labels).set_axis(names.tolist(), axis=1)
     ax = style.heatmap(ax, shown, 1, "r, or 2·AUROC − 1")
+    if len(rows) < len(scores):
+        ax.set_title(f"The {len(rows)} most significant of {len(scores)} rows")
     y, x = np.nonzero(pvals.loc[rows].to_numpy() <= 0.05)
     ax.scatter(x, y, s=3, linewidth=0, c=np.where(np.abs(shown.to_numpy()[y, x]) > 0.6, "white", style.DARK))
     for at in np.flatnonzero(rows.codes[0][1:] != rows.codes[0][:-1]):
@@ -65,7 +75,7 @@ def _set_labels(names: list[str]) -> list[str]:
     """Without a prefix such as HALLMARK_ that all names share."""
     prefixes = {name.partition("_")[0] for name in names}
     shared = f"{prefixes.pop()}_" if len(prefixes) == 1 < len(names) else ""
-    return [style.text(name.removeprefix(shared) or name, 40) for name in names]
+    return style.distinct_texts((name.removeprefix(shared) or name for name in names), 40)
 
 
 @style.styled
@@ -86,6 +96,15 @@ def enrichment(
         Sets per component. By default 1 to 5, for about 40 rows.
     fdr
         The largest adjusted p-value to show. Components without any set are left out.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> sets = adata.var.groupby("module", observed=True).groups
+    >>> table = omica.tl.enrich(adata, sets)
+    >>> ax = omica.pl.enrichment(adata)
     """
     names, table = style.titles(adata, components, key), get.enrichment(adata, components, key=key)
     table = table[table["pval_adj"] <= fdr].astype({"component": str})
@@ -156,6 +175,14 @@ def matches(
     ----------
     names
         The titles of the rows and of the columns.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.ica(other)
+    >>> ax = omica.pl.matches(adata, other)
     """
     pairs = match_components(
         adata, other, all_pairs=True, gene_symbols=gene_symbols, key=key, other_key=other_key

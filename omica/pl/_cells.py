@@ -40,6 +40,13 @@ def scatter(
         Components. `x` may also be a series of numbers, such as `adata.obs["age"]`.
     color
         A column of `obs`, numeric or not. Missing values are grey.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> ax = omica.pl.scatter(adata, "IC1", "IC2")
     """
     if isinstance(x, pd.Series):
         xs, x_title = x.to_numpy(float, na_value=np.nan), style.text(x.name)
@@ -67,7 +74,7 @@ def scatter(
                 marker=marker,
                 **look,
             )
-        entries = dict(zip(map(style.text, groups.categories), styles, strict=True))
+        entries = dict(zip(style.distinct_texts(groups.categories), styles, strict=True))
         style.side_legend(
             ax, entries | ({"missing": (style.GREY, "o")} if (codes < 0).any() else {}), style.text(color)
         )
@@ -100,6 +107,13 @@ def embedding(
     ----------
     basis
         The embedding's key in `obsm`, with or without `X_`.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.pbmc68k_reduced()
+    >>> omica.tl.ica(adata)
+    >>> axes = omica.pl.embedding(adata, ["IC1", "IC2"])
     """
     slot = next((name for name in (f"X_{basis}", basis) if name in adata.obsm), None)
     if slot is None or adata.obsm[slot].shape[1] < 2:

@@ -27,6 +27,13 @@ def overview(
     """Each component's explained variance and evidence, coloured by its verdict. Two panels.
 
     The evidence is the replication, or the stability for a result of omica 0.1.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> axes = omica.pl.overview(adata)
     """
     names, table = style.titles(adata, components, key), get.components(adata, components, key=key)
     axes = top, bottom = style.panels(ax, 2, np.clip(2.6 + style.LINE * len(table), 4, 10), 1.9, columns=1)
@@ -49,7 +56,15 @@ def overview(
 
 @style.styled
 def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.ndarray:
-    """What `tl.scan_n_comps` found. Three panels: verdicts, stability profiles and explained variance."""
+    """What `tl.scan_n_comps` found. Three panels: verdicts, stability profiles and explained variance.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> table = omica.tl.scan_n_comps(adata, [2, 3, 4])
+    >>> axes = omica.pl.scan(adata)
+    """
     import seaborn as sns
 
     summary, components = get.scan(adata, key=key), get.scan_components(adata, key=key)
@@ -86,7 +101,15 @@ def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.
 
 @style.styled
 def convergence(adata: AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None = None) -> Axes:
-    """How far each iteration moved the most central run, and where the safeguard took over."""
+    """How far each iteration moved the most central run, and where the safeguard took over.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> ax = omica.pl.convergence(adata)
+    """
     trace, tol = get.trace(adata, key=key), Result(adata, key).params.tol
     ax = style.one_panel(ax, 5, 2.8)
     trace["change"] = trace["change"].clip(lower=tol / 1e4)

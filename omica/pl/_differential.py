@@ -41,6 +41,14 @@ def differential(
         The largest adjusted p-value that is marked as significant.
     max_rows
         Past this many rows, the most significant are shown.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> table = omica.tl.differential(adata, "grade")
+    >>> ax = omica.pl.differential(adata)
     """
     names, table = style.titles(adata, components, key), get.differential(adata, components, key=key)
     positive_integer("max_rows", max_rows)

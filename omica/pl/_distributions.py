@@ -43,6 +43,13 @@ def densities(
     ----------
     log
         Put the density on a log scale, which shows the tails.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> axes = omica.pl.densities(adata)
     """
     names, axes = style.component_panels(adata, components, key, ax, 2.4, 1.9)
     for name, axis in zip(names, axes, strict=True):
@@ -71,6 +78,13 @@ def by_group(
     """One source in each group of an `obs` column: violins or, for small groups, points; with quartiles.
 
     Past 40 groups, the smallest are pooled.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> ax = omica.pl.by_group(adata, "IC1", "grade")
     """
     values, title = one_source(adata, component, key)
     groups = style.groups_of(style.obs_column(adata, groupby), _MOST_GROUPS)
@@ -101,7 +115,7 @@ def by_group(
         ax.plot(median, at, "|", color=style.DARK, markersize=8, markeredgewidth=1.4)
     ax.axvline(0, color=style.GREY, linewidth=0.6, zorder=0)
     ax.set(xlabel=title, ylabel=style.text(groupby), ylim=(len(groups.categories) - 0.4, -0.6))
-    style.label_positions(ax, "y", [style.text(name, 24) for name in groups.categories])
+    ax.set_yticks(range(len(groups.categories)), style.distinct_texts(groups.categories, 24))
     return ax
 
 
@@ -114,7 +128,15 @@ def observations(
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes:
-    """One source in the data's order, coloured by an `obs` column: bars, or past 300 samples points."""
+    """One source in the data's order, coloured by an `obs` column: bars, or past 300 samples points.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> ax = omica.pl.observations(adata, "IC1", color="grade")
+    """
     values, title = one_source(adata, component, key)
     groups = None if color is None else style.groups_of(style.obs_column(adata, color), 8)
     ax = style.one_panel(ax, np.clip(1.5 + 0.13 * len(values), 4, 11), 2.8)
@@ -123,12 +145,12 @@ def observations(
     colors = style.BLUE if groups is None else np.array([*palette, style.GREY])[groups.codes[x]].tolist()
     if len(values) <= _MOST_BARS:
         ax.vlines(x, 0, values, colors=colors, linewidth=min(8, 350 / len(values)))
-        style.label_positions(ax, "x", [style.text(name, 16) for name in adata.obs_names])
+        style.label_positions(ax, "x", style.distinct_texts(adata.obs_names, 16))
     else:
         ax.scatter(x, values[x], s=4, c=colors, linewidth=0, rasterized=True)
         ax.set_xlabel("observation")
     if groups is not None:
-        names = map(style.text, groups.categories)
+        names = style.distinct_texts(groups.categories)
         entries = {name: (shade, "s") for name, shade in zip(names, palette, strict=True)}
         style.side_legend(ax, entries, style.text(color))
     ax.axhline(0, color=style.DARK, linewidth=0.6)

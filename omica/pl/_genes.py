@@ -19,10 +19,9 @@ from . import _style as style
 
 
 def _labels(genes: Iterable[str], modalities: Iterable[str] | None) -> list[str]:
-    labels = [style.text(gene, 18) for gene in genes]
     if modalities is None:
-        return labels
-    return [f"{label} ({style.text(name, 12)})" for label, name in zip(labels, modalities, strict=True)]
+        return style.distinct_texts(genes, 18)
+    return style.distinct_texts(f"{gene} ({name})" for gene, name in zip(genes, modalities, strict=True))
 
 
 @style.styled
@@ -37,11 +36,18 @@ def top_genes(
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
-    """The weights of the genes that `get.top_genes` ranks first, as bars. A panel per component."""
+    """The weights of the genes that `get.top_genes` ranks first, as bars. A panel per component.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> axes = omica.pl.top_genes(adata)
+    """
     table = get.top_genes(
         adata, components, n_genes, by=by, modality=modality, gene_symbols=gene_symbols, key=key
     )
-    table["shown"] = _labels(table["gene"], table.get("modality"))
     names, axes = style.component_panels(
         adata, components, key, ax, 2.4 + 0.6 * ("modality" in table), 0.8 + style.LINE * table["rank"].max()
     )
@@ -54,7 +60,7 @@ def top_genes(
         axis.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axis.tick_params(axis="y", length=0)
         axis.spines["left"].set_visible(False)
-        style.label_positions(axis, "y", genes["shown"].tolist())
+        style.label_positions(axis, "y", _labels(genes["gene"], genes.get("modality")))
     return axes
 
 
@@ -74,6 +80,13 @@ def signatures(
     ----------
     n_genes
         Genes per component. By default 1 to 8, for about 60 rows.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> ax = omica.pl.signatures(adata)
     """
     names = style.titles(adata, components, key)
     count = min(max(60 // len(names), 1), 8) if n_genes is None else positive_integer("n_genes", n_genes)

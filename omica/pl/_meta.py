@@ -27,6 +27,14 @@ def meta_components(
 
     A cell names the study's component, with a minus if it points the other way, and is darker the better it
     agrees with the others. A row is named by the top genes of its most typical member.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.ica(other)
+    >>> ax = omica.pl.meta_components({"first": adata, "second": other}, min_studies=2)
     """
     table = _meta.meta_components(studies, min_studies=min_studies, gene_symbols=gene_symbols, key=key)
     if table.empty:

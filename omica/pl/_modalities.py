@@ -18,7 +18,17 @@ _MOST_NUMBERED = 30
 def variance_by_modality(
     mdata: MuData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: Axes | None = None
 ) -> Axes:
-    """A heatmap of `get.variance_by_modality`, in percent. A shared program is dark in several rows."""
+    """A heatmap of `get.variance_by_modality`, in percent. A shared program is dark in several rows.
+
+    Examples
+    --------
+    >>> import omica
+    >>> from mudata import MuData
+    >>> protein, rna = omica.datasets.proteins_and_transcripts()
+    >>> mdata = MuData({"protein": protein, "rna": rna})
+    >>> omica.tl.ica(mdata)
+    >>> ax = omica.pl.variance_by_modality(mdata)
+    """
     names = style.titles(mdata, components, key)
     percent = 100 * get.variance_by_modality(mdata, components, key=key).T
     labels = [f"{style.text(name, 20)} ({total:.0f}%)" for name, total in percent.sum(axis=1).items()]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import matplotlib.pyplot as plt
@@ -76,6 +77,17 @@ def text(value: object, most: int = 32) -> str:
     """A user's name as a label: short enough, and never read as a formula."""
     name = str(value)
     return (name if len(name) <= most else f"{name[: most - 7]}…{name[-6:]}").replace("$", r"\$")
+
+
+def distinct_texts(values: Iterable[object], most: int = 32) -> list[str]:
+    """Labels that tell names apart: whole where shortening would make two alike, and repeats numbered."""
+    names = list(map(str, values))
+    alike, seen, labels = Counter(text(name, most) for name in set(names)), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        label = text(name, most if alike[text(name, most)] == 1 else len(name))
+        labels.append(label if seen[name] == 1 else f"{label} #{seen[name]}")
+    return labels
 
 
 def one_panel(ax: Axes | None, width: float, height: float) -> Axes:

@@ -40,6 +40,17 @@ def survival(
     ----------
     n_groups
         2 splits at the median, 3 at the tertiles and 4 at the quartiles.
+
+    Examples
+    --------
+    >>> import omica
+    >>> import numpy as np
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> adata.obs["years"] = np.random.default_rng(0).exponential(5, adata.n_obs)
+    >>> adata.obs["died"] = np.arange(adata.n_obs) % 3 > 0
+    >>> table = omica.tl.survival(adata, "years", "died")
+    >>> axes = omica.pl.survival(adata, "IC1")
     """
     if positive_integer("n_groups", n_groups) not in _GROUPS:
         raise ValueError(f"n_groups={n_groups} cannot be drawn. Pass 2, 3 or 4.")
@@ -70,7 +81,19 @@ def survival(
 def hazard_ratios(
     adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: Axes | None = None
 ) -> Axes:
-    """The hazard ratios that `tl.survival` stored, with 95% intervals, in colour up to an FDR of 0.05."""
+    """The hazard ratios that `tl.survival` stored, with 95% intervals, in colour up to an FDR of 0.05.
+
+    Examples
+    --------
+    >>> import omica
+    >>> import numpy as np
+    >>> adata, other = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata)
+    >>> adata.obs["years"] = np.random.default_rng(0).exponential(5, adata.n_obs)
+    >>> adata.obs["died"] = np.arange(adata.n_obs) % 3 > 0
+    >>> table = omica.tl.survival(adata, "years", "died")
+    >>> ax = omica.pl.hazard_ratios(adata)
+    """
     names = style.titles(adata, components, key)
     table = get.survival(adata, components, key=key).sort_values("hazard_ratio")
     ax = style.one_panel(ax, 3.2 + 0.07 * names.str.len().max(), max(style.LINE * len(table), 1) + 0.6)

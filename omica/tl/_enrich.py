@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._stored import DEFAULT_KEY, Result
 from ..get._modules import modules
 from ..get._select import Selection, gene_names, with_components
 from ..io._gene_map import without_version
-from ..io._gene_sets import GeneSets, read_gene_sets
+from ..io._gene_sets import GeneSets, file_names, read_gene_sets
 
 #: Mouse and human symbols agree by chance for well under 1% of genes.
 _FEWEST_MATCHES = 0.02
@@ -139,6 +140,7 @@ def enrich(
     method: Literal["z", "fdr", "imodulon"] | None = None,
     threshold: float | None = None,
     min_size: int = 2,
+    read_from: str | PathLike | Sequence[str | PathLike] | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
@@ -159,6 +161,8 @@ def enrich(
         How modules are cut: see `get.modules`.
     min_size
         Test only sets with this many genes in the background.
+    read_from
+        For sets that were read beforehand: their files, which `get.methods` then names.
 
     Returns
     -------
@@ -188,5 +192,18 @@ def enrich(
     frame = pd.concat([tests for tests in tables if len(tests)] or tables, ignore_index=True)
     frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))
     frame = frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})
-    result.store(enrichment=frame[frame["overlap"] > 0].reset_index(drop=True))
+    stored_cut = method is None and threshold is None
+    arguments = {
+        "method": method or result.record.module_method,
+        "threshold": result.record.module_threshold if stored_cut else threshold,
+        "min_size": smallest,
+        "components": list(frame["component"].unique()) or None,
+        "n_sets": frame["gene_set"].nunique(),
+        "background_size": sum(int(tests["background_size"].iloc[0]) for tests in tables if len(tests)),
+        "files": file_names(gene_sets if read_from is None else read_from) or None,
+    }
+    result.store(
+        enrichment=frame[frame["overlap"] > 0].reset_index(drop=True),
+        arguments=result.record.arguments | {"enrichment": arguments},
+    )
     return with_components(result, frame)

@@ -1,0 +1,213 @@
+"""`get.methods`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from anndata import AnnData
+
+from .._names import REPLICATES, STABLE
+from .._stored import DEFAULT_KEY, Result, obs_table
+from ._description import description, weighting
+from ._modules import _BULK_RISE, _BULK_START, _THRESHOLDS
+
+#: Each work as the text cites it, and in full.
+_WORKS = {
+    "Hyvärinen 1999": "Hyvärinen A (1999). Fast and robust fixed-point algorithms for independent component "
+    "analysis. IEEE Transactions on Neural Networks 10:626–634.",
+    "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a "
+    "practical and powerful approach to multiple testing. Journal of the Royal Statistical Society B "
+    "57:289–300.",
+    "Cox 1972": "Cox DR (1972). Regression models and life-tables. Journal of the Royal Statistical Society "
+    "B 34:187–220.",
+    "Sastry et al. 2019": "Sastry AV et al. (2019). The Escherichia coli transcriptome mostly consists of "
+    "independently regulated modules. Nature Communications 10:5536.",
+}
+
+
+def _joined(names: Iterable[object]) -> str:
+    *first, last = map(str, names)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _fit(result: Result, facts: dict[str, str]) -> list[str]:
+    record, params = result.record, result.params
+    sentences = [facts["Preparation"].rstrip(".") + "."]
+    sentences += [f"{name}: {fact}" for name, fact in facts.items() if name.startswith("Modality ")]
+    genes = "features" if result.modalities else f"genes, which were {weighting(result)}"
+    sentences.append(f"The analysis used {record.n_obs:,} observations and {record.n_genes:,} {genes}.")
+    sentences += [facts[name] for name in ("Batches", "Embedding") if name in facts]
+    side = "sources across observations" if params.independent == "obs" else "signatures across genes"
+    sentences.append(
+        f"Independent component analysis was run with omica {record.omica_version}, using FastICA "
+        f"(Hyvärinen 1999; {params.algorithm} algorithm, {params.fun} contrast, tolerance {params.tol:g}, "
+        f"seed {params.random_state}) to find {params.n_comps} components with independent {side}."
+    )
+    for name, what in {"n_comps": "number of components", "independent": "independent side"}.items():
+        if name in record.choices:
+            sentences.append(f"The {what} was chosen automatically, because {record.choices[name]}.")
+    if params.n_runs > 1:
+        sentences.append(
+            f"Of {params.n_runs} runs from random starts{' on bootstrap samples' * params.resample}, "
+            f"{record.n_runs_converged} converged{' and were averaged' * (record.n_runs_converged > 1)}."
+        )
+    else:
+        sentences.append("There was one run, so stability and replication were not tested.")
+    if record.one_sided:
+        sentences.append("The long tails of the signatures were taken as programs that give the sources.")
+    if (others := int((result.all_genes.estimated & ~result.all_genes.fitted).sum())) > 0:
+        sentences.append(f"Another {others:,} genes were given weights by regression on the sources.")
+    if record.halved is not None and params.n_runs > 1:
+        sentences.append(
+            "A component was called reliable if it stood above the noise, was not explained by a single "
+            "observation, a single gene or the overall level, could be told from Gaussian sources, "
+            f"replicated between two halves of the {record.halved} (r ≥ {REPLICATES}) and was stable between "
+            f"runs (r ≥ {STABLE}; in the largest quarter by variance, 0.8 in both measures was enough)."
+        )
+    n_reliable = int((result.table["verdict"] == "reliable").sum())
+    sentences.append(f"Of the components, {n_reliable} {'was' if n_reliable == 1 else 'were'} reliable.")
+    return sentences + [facts[name] for name in ("Projection", "Subset") if name in facts]
+
+
+def module_rule(result: Result, method: str, threshold: float | None) -> str:
+    """Which genes a module holds, as the end of a sentence."""
+    cutoff = _THRESHOLDS[method] if threshold is None else threshold
+    if method == "imodulon":
+        return (
+            f"the genes of largest weight, taken until D'Agostino's K² of the rest was at most {cutoff:g} "
+            "(Sastry et al. 2019)"
+        )
+    if method == "fdr":
+        return f"the genes whose robust z-score passed a false discovery rate of {cutoff:g}"
+    if threshold is None and not result.record.preparation.cells:
+        return (
+            f"the genes with an absolute robust z-score of at least {_BULK_START:g}, plus {_BULK_RISE:.0%} "
+            f"of what the three strongest genes had on average beyond {_BULK_START:g}"
+            + f", and at least {cutoff:g}"
+            * bool(result.modalities)
+        )
+    return f"the genes with an absolute robust z-score of at least {cutoff:g}"
+
+
+def _covariates(result: Result) -> list[str]:
+    table = result.stored("correlations")
+    # The sample key is the one column that the table rests on without testing it.
+    inputs = result.record.inputs.get("correlations")
+    untested = set() if inputs is None else set(inputs["column"]) - set(table["covariate"])
+    sample_key = next((name for name in obs_table(result.adata) if name in untested), None)
+    tests: dict[str, list[str]] = {}
+    for row in table.drop_duplicates("covariate").to_dict("records"):
+        if row["effect_type"] != "auroc":
+            test = f"{row['effect_type'].capitalize()}'s correlation"
+        elif row["n_level"] == row["n"]:
+            test = "a paired t-test over the samples"
+        else:
+            # Version 0.1 used ranks at every size.
+            small = row["n"] <= 30 and inputs is not None
+            test = f"a two-sided {'t-test' if small else 'Mann-Whitney test'} of each level against the rest"
+        tests.setdefault(test, []).append(row["covariate"])
+    parts = [
+        f"to {_joined(names) if len(names) <= 8 else f'{len(names)} covariates'} by {test}"
+        for test, names in tests.items()
+    ]
+    units = "Each observation counted as independent in these tests."
+    if sample_key is not None:
+        units = (
+            f"Each {sample_key} counted once: its own covariates were tested on its mean source, and those "
+            "that vary within it by a t-test of the effects within each."
+        )
+    return [
+        f"The sources of {table['component'].nunique()} components were related {'; '.join(parts)}.",
+        units,
+    ]
+
+
+def _design(result: Result, name: str) -> str:
+    arguments = result.record.arguments[name]
+    clauses = {
+        "reference": ", against the reference {}",
+        "groupby": ", separately in each {}",
+        "sample_key": ", on the mean sources of each {}" + " and in pairs" * bool(arguments.get("paired")),
+    }
+    text = "".join(clause.format(arguments[part]) for part, clause in clauses.items() if part in arguments)
+    return text + (f", adjusted for {_joined(arguments['adjust_for'])}" if "adjust_for" in arguments else "")
+
+
+def _enrichment(result: Result) -> str:
+    arguments = result.record.arguments.get("enrichment")
+    if arguments is None:
+        return (
+            "Gene sets were tested for over-representation by a hypergeometric test; the gene-set file and "
+            "the cut of the modules were not recorded."
+        )
+    if "components" not in arguments:
+        return "No module had any genes, so no gene set was tested."
+    origin = f" from {_joined(arguments['files'])}" if "files" in arguments else ""
+    cut = arguments["method"], arguments.get("threshold")
+    own_cut = ""
+    if cut != (result.record.module_method, result.record.module_threshold):
+        own_cut = f" For this test, a module was {module_rule(result, *cut)}."
+    return (
+        f"The up and down genes of {len(arguments['components'])} modules were tested for "
+        f"over-representation of {arguments['n_sets']:,} gene sets{origin} (those with at least "
+        f"{arguments['min_size']} genes in the background), by a one-sided hypergeometric test whose "
+        "expected overlap was that of genes of like expression. The background was the "
+        f"{arguments['background_size']:,} genes with a weight"
+        f"{', and each modality was tested on its own' * bool(result.modalities)}.{own_cut}"
+    )
+
+
+def _tests(result: Result) -> list[str]:
+    arguments = result.record.arguments
+    sentences = _covariates(result) if result.has("correlations") else []
+    if result.has("differential"):
+        sentences.append(
+            f"Differences by {arguments['differential']['covariate']} were tested by a linear model of each "
+            f"source with a two-sided t-test{_design(result, 'differential')}."
+        )
+    if result.has("survival"):
+        sentences.append(
+            f"Survival ({arguments['survival']['time']}, {arguments['survival']['event']}) was related to "
+            "each source by Cox regression (Cox 1972) with Efron's rule for ties and Wald's test"
+            f"{_design(result, 'survival')}."
+        )
+    if result.has("enrichment"):
+        sentences.append(_enrichment(result))
+    if sentences:
+        sentences.append(
+            "P-values were adjusted over all tests of each analysis (Benjamini and Hochberg 1995), and a "
+            "false discovery rate of at most 0.05 was called significant."
+        )
+    return sentences
+
+
+def methods(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
+    """A methods paragraph for a paper, written from what is stored with the result.
+
+    It covers the preparation, the genes, the automatic choices, each stored test with its background and
+    cut-off, and the versions. Steps outside omica, and the source of the gene sets, are yours to cite.
+
+    Returns
+    -------
+    The paragraph, an empty line, and the works that it cites, one on each line.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.three_processes()
+    >>> omica.tl.ica(adata)
+    >>> text = omica.get.methods(adata)
+    """
+    result = Result(adata, key)
+    rule = module_rule(result, result.record.module_method, result.record.module_threshold)
+    libraries = _joined(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "anndata"))
+    paragraph = " ".join(
+        [
+            *_fit(result, description(adata, key=key)),
+            f"The module of a component was {rule}.",
+            *_tests(result),
+            f"The results were read with {libraries}.",
+        ]
+    )
+    return "\n".join([paragraph, "", *(work for cited, work in _WORKS.items() if cited in paragraph)])

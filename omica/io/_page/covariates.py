@@ -1,0 +1,105 @@
+"""Which covariates to name for a component, and which of them cannot be told apart."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...tl._batches import _explained_by
+
+FDR = 0.05
+#: With thousands of cells nearly everything is significant, so a covariate must also be this strong.
+_NOTABLE_SCORE, _NOTABLE_VARIANCE = 0.3, 0.05
+#: A level with this share of the observations says less than the few that it leaves out.
+_NEARLY_ALL = 0.8
+#: The share of one grouping that another must explain. With a batch, less is already a danger.
+_CONFOUNDED, _CONFOUNDED_WITH_BATCH = 0.9, 0.5
+_HEATMAP_ROWS, _HEATMAP_COLUMNS = 40, 20
+_CITATION_COLUMN = re.compile(r"(?<![a-z])(?:doi|pmid|pubmed|url)(?![a-z])", re.IGNORECASE)
+_CITATION_VALUE = re.compile(r"\b10\.\d{4,9}/|https?://|doi\.org|^GSE\d+$")
+_BATCH_COLUMN = re.compile(
+    r"batch|(?<![a-z])(?:plate|lane|flowcell|chemistry|machine)(?![a-z])", re.IGNORECASE
+)
+
+
+def batch_columns(table: pd.DataFrame, batch_key: str | None) -> list[str]:
+    return [name for name in table["covariate"].unique() if name == batch_key or _BATCH_COLUMN.search(name)]
+
+
+def _without_citations(table: pd.DataFrame) -> pd.DataFrame:
+    """A DOI or an accession says where data were published, and nothing about them."""
+    citations = table.loc[table["level"].str.contains(_CITATION_VALUE), "covariate"].unique()
+    return table[~table["covariate"].isin(citations) & ~table["covariate"].str.contains(_CITATION_COLUMN)]
+
+
+def notable(table: pd.DataFrame) -> pd.DataFrame:
+    """Strong and significant rows, with those first that say most about their component."""
+    table = _without_citations(table)
+    n_levels = table.groupby("covariate")["level"].nunique()
+    pairs = n_levels.index[n_levels == 2]
+    # Quantities and paired tests have all that was tested as their level.
+    share = (table["n_level"] / table["n"]).where(table["n_level"] < table["n"], 0)
+    strong = (table["score"].abs() >= _NOTABLE_SCORE) & (table["variance_explained"] >= _NOTABLE_VARIANCE)
+    table = table[(table["pval_adj"] <= FDR) & strong & (share <= _NEARLY_ALL)]
+    # A level of a few members reaches a high AUROC by chance, so weigh it by its size.
+    telling = table["score"].abs() * (1 - 1 / table["n_level"] ** 0.5)
+    # That a component is low in a group says less than that it is high in one.
+    telling = telling.where((table["score"] > 0) | (table["level"] == ""), telling * 0.8)
+    table = table.assign(telling=telling.round(9), strength=table["score"].abs().round(9))
+    # Rounded, so that of two columns that say the same, the first is named.
+    table = table.assign(explained=table["variance_explained"].round(6))
+    table = table.sort_values(["telling", "explained"], ascending=False, kind="stable")
+    # The other level of a pair, and a column that repeats another, split the observations in the same way.
+    smaller_side = np.minimum(table["n_level"], table["n"] - table["n_level"])
+    alike = table.groupby(["component", "strength", "n", smaller_side])
+    repeats = (alike["covariate"].transform("first") != table["covariate"]) | table["covariate"].isin(pairs)
+    return table[(alike.cumcount() == 0) | ~repeats]
+
+
+def batch_links(table: pd.DataFrame, batches: list[str]) -> pd.DataFrame:
+    linked = (table["pval_adj"] <= FDR) & (table["variance_explained"] >= _NOTABLE_VARIANCE)
+    rows = table[linked & table["covariate"].isin(batches)]
+    return rows.sort_values("variance_explained", ascending=False).drop_duplicates("component")
+
+
+def confounded(
+    obs: pd.DataFrame, table: pd.DataFrame, named: list[str], batches: list[str]
+) -> list[dict[str, Any]]:
+    """For each `named` grouping, the other tested groupings that nearly determine it."""
+    table = _without_citations(table)
+    groupings = [name for name in table.loc[table["level"] != "", "covariate"].unique() if name in obs]
+    codes = {name: obs[name].iloc[:: len(obs) // 20_000 + 1].factorize()[0] for name in groupings}
+
+    def determines(other: str, name: str) -> bool:
+        known = (codes[other] >= 0) & (codes[name] >= 0)
+        limit = _CONFOUNDED_WITH_BATCH if other in batches else _CONFOUNDED
+        return known.mean() > 0.5 and _explained_by(codes[other][known], codes[name][known]) > limit
+
+    found = (
+        {"name": name, "others": [other for other in codes if other != name and determines(other, name)]}
+        for name in dict.fromkeys(named)
+        if name in codes
+    )
+    return [entry for entry in found if entry["others"]]
+
+
+def heatmap(table: pd.DataFrame, named: pd.DataFrame, components: list[str]) -> dict[str, Any]:
+    """The components and levels of the `named` rows. Each component's first row has priority."""
+    linked = set(named["component"])
+    rows = [name for name in components if name in linked][:_HEATMAP_ROWS]
+    named = named[named["component"].isin(rows)]
+    named = named.iloc[np.argsort(named.groupby("component").cumcount().to_numpy(), kind="stable")]
+    levels = list(dict.fromkeys(zip(named["covariate"], named["level"], strict=True)))
+    cells = {
+        (row["component"], row["covariate"], row["level"]): row
+        for row in table[table["component"].isin(rows)].dropna(subset="score").to_dict("records")
+    }
+    columns = sorted(levels[:_HEATMAP_COLUMNS])
+    return {
+        "columns": [f"{name}: {level}" if level else name for name, level in columns],
+        "rows": {name: [cells.get((name, *column)) for column in columns] for name in rows},
+        "n_levels": len(table.drop_duplicates(["covariate", "level"])),
+    }
