@@ -10,7 +10,7 @@ from common import QUICK, closest, each, from_tests, halves, ours, publish, raw,
 
 import omica
 from omica._judge.noise import MARGIN, NoiseTest
-from omica._names import REPLICATES, STABLE
+from omica._names import REPLICATES, STABLE, STABLE_PROGRAM
 
 SIMULATIONS = from_tests("simulations")
 NULLS = [*SIMULATIONS.UNEQUAL_NULLS.values(), *((make, {}) for make in SIMULATIONS.PLAIN_NULLS.values())]
@@ -81,5 +81,5 @@ if __name__ == "__main__":
     rows = binned(in_other_half(), "replication", [0, 0.2, 0.5, 0.7, 1], REPLICATES)
     publish("trust.md", "replicates", table(["Replication", "Found in the other half"], rows))
     components = pd.concat(each(reseeded, [(name,) for name in DATASETS]))
-    rows = binned(components, "stability", [0, 0.5, 0.7, 0.95, 1], STABLE)
+    rows = binned(components, "stability", [0, 0.5, 0.7, STABLE_PROGRAM, 0.97, 1], STABLE)
     publish("trust.md", "stable", table(["Stability", "Back under another seed"], rows))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 #: Each verdict, and what it means in plain words.
 VERDICTS = {
     "reliable": "It stands above the noise, and comes back in both halves of the data and in other runs.",
-    "unstable": "It changes between halves of the data or between random starts, so do not rely on its genes.",
+    "unstable": "It changes between halves of the data or between runs, so do not rely on its genes.",
     "technical": "It is only sequencing depth or overall level: all genes of like expression move alike.",
     "gaussian": "Its variance is real, but it is too close to Gaussian to be told apart from others like it.",
     "outlier": "It is carried by a single observation or a single gene.",
@@ -16,7 +16,13 @@ VERDICTS = {
     "untested": "It stands above the noise, but one run cannot show whether it comes back.",
 }
 #: The replication and the stability that a reliable component needs. benchmarks/calibrate.py sets both.
-REPLICATES, STABLE = 0.35, 0.9
+REPLICATES, STABLE = 0.35, 0.85
+#: Programs of single cells are compared without their weak weights, so their runs agree more easily.
+STABLE_PROGRAM = 0.93
+
+
+def stability_needed(one_sided: bool) -> float:
+    return STABLE_PROGRAM if one_sided else STABLE
 
 
 def component_names(k: int) -> list[str]:

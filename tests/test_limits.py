@@ -102,7 +102,7 @@ CAPPED_FIT = """
 import resource, anndata, psutil, scipy.sparse
 from omica.tl import ica
 
-values = scipy.sparse.random_array((200_000, 2000), density=1e-3, format="csr", dtype="float32")
+values = scipy.sparse.vstack([scipy.sparse.eye_array(2000, dtype="float32")] * 100, format="csr")
 adata = anndata.AnnData(values)
 cap = psutil.Process().memory_info().vms + 10**9
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
@@ -134,13 +134,10 @@ STORING = {
     "pp.apply_preparation": lambda view: omica.pp.apply_preparation(view, key="absent"),
     "io.join_samples": lambda view: omica.io.join_samples(view, "absent.csv"),
 }
-CHECKED_LATE = {"tl.enrich", "io.join_samples"}
 
 
 @pytest.mark.parametrize("function", STORING)
-def test_a_backed_view_is_refused_before_any_work(fitted, tmp_path, request, function):
-    if function in CHECKED_LATE:
-        request.applymarker(pytest.mark.xfail(reason="It does not call check_writable first."))
+def test_a_backed_view_is_refused_before_any_work(fitted, tmp_path, function):
     fitted.write_h5ad(tmp_path / "fitted.h5ad")
     backed = ad.read_h5ad(tmp_path / "fitted.h5ad", backed="r")
     try:

@@ -3,7 +3,7 @@
 import anndata as ad
 import numpy as np
 import pytest
-from helpers import best_auroc, correlations, fit, recovery, snapshot
+from helpers import best_auroc, blocks, correlations, fit, recovery, snapshot
 from scipy import sparse
 from simulations import proteins
 from sklearn.impute import KNNImputer
@@ -121,3 +121,8 @@ def test_metabolites_of_two_species(real):
     assert adata.var["ica_fitted"].all()
     animals = adata[adata.obs["Class"] != "QC"]
     assert best_auroc(animals.obs["Class"] == "C", animals.obsm["X_ica"], either_sign=True) == 1
+
+
+def test_complete_intensities_may_stay_out_of_memory():
+    values, sources, _ = proteins(np.random.default_rng(0), "none", p=500)
+    assert recovery(sources, fit(blocks(2**values, (20, -1), np.array)).obsm["X_ica"]).min() > 0.97

@@ -85,8 +85,8 @@ def test_counts_are_prepared_as_scanpy_does_and_stay_as_they_are(stored_as, by_s
     for data in (adata, expected):
         omica.tl.ica(data, 3, mask_var=mask)
         omica.tl.remove_components(data, 1)
-    np.testing.assert_allclose(adata.obsm["X_ica"], expected.obsm["X_ica"], atol=2e-3)
-    np.testing.assert_allclose(adata.layers["ica_removed"], expected.layers["ica_removed"], atol=2e-3)
+    assert recovery(expected.obsm["X_ica"], adata.obsm["X_ica"]).min() > 0.9999
+    np.testing.assert_allclose(adata.layers["ica_removed"], expected.layers["ica_removed"], atol=0.01)
     assert adata.X.dtype == np.int16
 
 

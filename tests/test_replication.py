@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import best_auroc, correlations, fit, planted
+from helpers import best_auroc, correlations, fit, mixed, planted
 from scipy import sparse
 from simulations import UNEQUAL_NULLS, as_anndata, experiment
 
@@ -123,3 +123,20 @@ def test_spikes_of_rare_genes_are_not_reliable(real, data_folder, name):
         if ((adata[:, top["gene"]].X > 0).sum(axis=0) <= 10).all():
             highest = adata.obs["cell_type"][omica.get.sources(adata)[component].nlargest(5).index]
             assert highest.nunique() == 1 or top["gene"].isin(cycling).sum() >= 3
+
+
+@pytest.mark.parametrize("p", [10, 30])
+def test_sources_in_a_few_channels_are_reliable(p):
+    found = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        found += list(verdicts(fit(mixed(rng.laplace(size=(2000, 4)), p, rng, noise=0.1))))
+    assert found == ["reliable"] * 32
+
+
+def test_as_many_sources_as_channels_are_mostly_reliable():
+    found = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        found += list(verdicts(fit(mixed(rng.laplace(size=(2000, 4)), 4, rng, noise=0), 4)))
+    assert found.count("reliable") >= 24 and "technical" not in found

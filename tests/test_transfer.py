@@ -58,7 +58,7 @@ def renamed(adata, names):
         (lambda a: ad.AnnData(np.round(2**a.X), var=a.var), "raw counts"),
         (lambda a: ad.AnnData(2**a.X, var=a.var), "other units"),
         (lambda a: sc.pp.scale(a, copy=True), "other units"),
-        (lambda a: ad.AnnData(a.X * np.nan, var=a.var), "NaN"),
+        (lambda a: ad.AnnData(a.X * np.nan, var=a.var), "no value at all"),
     ],
 )
 def test_projection_refuses(fitted, change, message):

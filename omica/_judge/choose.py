@@ -28,7 +28,7 @@ _BARELY = 1.05
 _FOR_CELLS = 20
 #: Real samples differ in countless faint ways. A direction at this signal to noise is more than that, and the
 #: fit gets this many components for each, since small programs spread over several directions.
-_PLAIN, _ROOM = 1.5, 1.6
+_PLAIN, _ROOM = 1.5, 1.75
 #: A faint direction can be made out only with about this many observations for each.
 _OBSERVATIONS_EACH = 30
 #: Where nothing shows the end of the signal, a fit leaves this many observations unspent, or two thirds of
@@ -111,6 +111,9 @@ def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
     most = max(min(2 * (sample.n_obs - sample.groups.shape[1]) // 3, most, evidence.max_rank), 1)
     variances, strength = _spectrum(evidence, side, most)
     n_signal = int(np.flatnonzero(np.r_[True, strength > 1])[-1])
+    # A far outlying observation takes a direction of its own, which pushes the last source one place on.
+    if 0 < n_signal < len(variances) - 1 and variances[n_signal] >= _GAP**4 * variances[n_signal + 1] > 0:
+        n_signal = min(n_signal + 1, most)
     if variances[-1] == 0:
         most = min(most, len(variances) - 1)
     most = min(most, max(2 * sample.n_genes // 3, n_signal, 1))
@@ -121,9 +124,10 @@ def choose_n_comps(evidence: Evidence, side: Side) -> tuple[int, str]:
     for end in (n_signal, int(np.flatnonzero(np.r_[True, strength > _BARELY])[-1])):
         if end and variances[end - 1] >= _GAP * variances[end]:
             if one_sided:
-                return min(
-                    end + 2, most
-                ), "the variance drops sharply just before that many principal components"
+                return (
+                    min(end + 2, most),
+                    f"the variance drops sharply after {end} principal components, and cells get two more",
+                )
             return end, "the variance drops sharply after that many principal components"
     faint = max(n_signal + min(n_signal, 5), _FOR_CELLS * one_sided)
     faint = min(faint, max(sample.n_obs // _OBSERVATIONS_EACH, 10))

@@ -14,6 +14,7 @@ import numpy as np
 import scipy
 from scipy import sparse
 
+from .._matrix import dense_array
 from .._matrix.sparse import SparseMatrix
 from .._prepare.standardize import SAMPLE_ROWS, Standardized
 from .layered import layer_of_genes
@@ -24,7 +25,10 @@ MARGIN = 4.0
 _PRIOR_VALUES = 50
 #: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
 _ROUNDS = 4
+#: At this signal to noise, a source is believed whatever the weights.
 _OBVIOUS = 2.0
+#: With fewer genes, there are no dimensions to spare in which to see the noise.
+_FEW_GENES = 10
 #: With fewer observations, each pulls on the fit, so their weights take several steps to settle.
 _FEW, _STEPS_FOR_FEW = 100, 8
 #: Knots of the smooth curves over the genes' levels, and the genes that each knot needs.
@@ -112,9 +116,10 @@ class NoiseTest:
         """The standardised values squared, as a matrix like the data plus one row for all."""
         data = self.data
         weights = data.weights / np.sqrt(data.variance.max())
-        if isinstance(data.matrix, SparseMatrix):
+        # Where a mean dwarfs its spread, the sparse form would lose digits. Such data has few zeros.
+        if isinstance(data.matrix, SparseMatrix) and np.abs(data.moments.mean * weights).max() < 100:
             return data.matrix.centred_squares(data.moments.mean, weights), (data.moments.mean * weights) ** 2
-        values = data.rows(data.n_obs)
+        values = dense_array(data.rows(data.n_obs))
         squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
         squares *= weights.astype(data.dtype)
         return np.square(squares, out=squares), np.zeros(len(weights))
@@ -122,7 +127,8 @@ class NoiseTest:
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
         # Most genes of single cells are rare, so their median says little.
         typical = squares.mean() if self.data.cells else np.median(squares)
-        return squares + _PRIOR_VALUES * typical / max(freedom, 1) + self._rounding
+        # Among few genes, a source takes much of their noise with it, which would pass for quietness.
+        return squares + _PRIOR_VALUES * typical / max(min(freedom, len(squares)), 1) + self._rounding
 
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         data, weighted = self.data, design * weights[:, None].astype(design.dtype)
@@ -138,6 +144,8 @@ class NoiseTest:
     def _observation_weights(self, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """One step toward 1 / each observation's noise variance, given the sources in `design`."""
         data, (n, r) = self.data, design.shape
+        if data.n_genes < _FEW_GENES:
+            return weights
         products, gram, totals = self._regress(design, weights)
         inverse = np.linalg.pinv(gram, hermitian=True)
         slopes = (inverse @ products).T
@@ -183,13 +191,17 @@ class NoiseTest:
         if n < 2 or not effect.any():
             return 0.0, False
         left = np.maximum(residual.squares - effect**2, 0) + self._rounding
+        if len(left) < _FEW_GENES:
+            # Here the other sources are most of what is left, so the evidence is plain correlation.
+            share = min(noise_share(np.ones(len(left)), n, max(p, 1), self.margin), 0.99)
+            return float(np.mean(effect**2 / (effect**2 + left)) / share), False
         noise = self._gene_noise(left, n - 1)
         explained, left = effect**2 / noise, left / noise
         # One gene that is loud on its own must not carry the source.
-        evidence = explained.sum() - (np.diff(np.partition(explained, -2)[-2:])[0] if len(left) > 1 else 0)
+        evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
         share = min(noise_share(left, n, max(p, 1), self.margin), 0.99)
         bar = left.sum() * share / (1 - share)
-        if evidence <= bar:
+        if evidence <= bar or len(left) < _GENES_PER_KNOT:
             return evidence / bar, False
         smooth = _smooth_part(effect, noise, self._curves_over_level)
         if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
@@ -197,6 +209,7 @@ class NoiseTest:
             smooth = min(
                 _smooth_part(effect, noise, self._curves(level)) for level in self._levels_at_ends(source)
             )
+        smooth *= evidence / explained.sum()
         beyond_noise = evidence - left.sum() / (n - 1)
         if evidence - smooth > bar + _CURVE_ERROR * smooth:
             return evidence / bar, False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._names import REPLICATES, STABLE
+from .._names import REPLICATES, stability_needed
 from .._solve.consensus import Consensus
 from .._solve.settings import Settings
 from .._stats.shape import distance_from_gaussian, looks_gaussian
@@ -78,12 +78,13 @@ def judge(
         again = replication(sample, sample_sources, rotation, components, settings)
     large = components.variances >= np.quantile(components.variances, 0.75)
     leeway = large & (np.minimum(again, stable) >= _PLAINLY_THERE)
+    bar = stability_needed(components.one_sided)
     rules = {
         "outlier": (largest_share > 0.5) | _carried_by_one_gene(components, evidence.gene_variance),
         "noise": ~signal[parents],
         "technical": strength.only_level[parents],
         "gaussian": gaussian[parents],
-        "unstable": ~consensus.converged[parents] | (again < REPLICATES) | ((stable < STABLE) & ~leeway),
+        "unstable": ~consensus.converged[parents] | (again < REPLICATES) | ((stable < bar) & ~leeway),
         "untested": np.full(len(parents), not tested),
     }
     verdict = np.select(list(rules.values()), list(rules), "reliable")

@@ -86,9 +86,12 @@ def _are_intensities(sample: Sample, has_gaps: bool) -> bool:
     return sample.quantile(0.01) > _FLOOR or (has_gaps and sample.whole_share < _WHOLE)
 
 
-def guess_kind(sample: Sample) -> str:
+def guess_kind(sample: Sample, in_memory: bool = True) -> str:
     usual = sample.without_wildest_row()
     kind = _by_shape(usual)
+    # Intensities must be in memory. Without gaps they differ little from linear values, which need not be.
+    if not (in_memory or sample.has_gaps or sample.zero_share):
+        return kind
     return (
         "intensities" if kind in ("counts", "linear") and _are_intensities(usual, sample.has_gaps) else kind
     )

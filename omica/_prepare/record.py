@@ -123,8 +123,12 @@ def _for_intensities(values: Any, sample: Sample, start: Preparation) -> tuple[P
     return replace(start, base=2.0, unit=unit, cells=False), 2.0 ** levels_of(logs).astype(np.float64)
 
 
+def _in_memory(values: Any) -> bool:
+    return isinstance(values, np.ndarray) or issparse(values)
+
+
 def intensity_logs(values: Any, unit: float) -> np.ndarray:
-    if not (isinstance(values, np.ndarray) or issparse(values)):
+    if not _in_memory(values):
         raise ValueError(
             "The values look like intensities, whose gaps can be filled only in memory. Load the matrix "
             "with adata.to_memory(), or pass --no-stream."
@@ -138,7 +142,7 @@ def plan_preparation(
     """What to do to the values, and for counts and intensities each observation's size."""
     declared = one_of("values", kind, ("auto", *KINDS)) != "auto"
     cells = values.shape[0] >= _FEWEST_CELLS and sample.is_cells
-    start = Preparation(kind if declared else guess_kind(sample), declared, cells=cells)
+    start = Preparation(kind if declared else guess_kind(sample, _in_memory(values)), declared, cells=cells)
     if start.kind == "counts":
         return _for_counts(values, sample, start, workers)
     if start.kind == "intensities":

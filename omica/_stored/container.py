@@ -78,4 +78,5 @@ def storable(entry: Any) -> Any:
 
 
 def long_frame(stored: Any) -> pd.DataFrame:
-    return pd.DataFrame(stored).reset_index(drop=True).copy()
+    """A copy whose text has the dtype that this pandas gives to text, however it was stored."""
+    return pd.DataFrame(stored).reset_index(drop=True).infer_objects().copy()

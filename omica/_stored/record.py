@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._prepare.record import Preparation
 from .._stats.alignment import Alignment
+from .container import long_frame
 
 FORMAT_VERSION = 2
 #: The tables that later steps add to a result, and the call that makes each.
@@ -174,6 +175,8 @@ def _typed(kind: type[Typed], entries: Mapping[str, Any]) -> Typed:
         value = entries[name]
         if kind is Record and name in _NESTED:
             return _typed(_NESTED[name], value)
+        if kind is Record and name == "components":
+            return long_frame(value).set_axis(pd.Index(list(map(str, value.index))))
         # Files give numbers back as NumPy's.
         return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
 

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .._checks import one_of
 from .._stored import DEFAULT_KEY, SCAN_KEY, TABLES, Result, read_scan
+from .._stored.container import long_frame
 from ._select import Selection, display_names, gene_names, labels_of, select, with_components
 
 
@@ -131,7 +132,7 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     >>> omica.tl.ica(adata, 3)
     >>> iterations = omica.get.trace(adata)
     """
-    return Result(adata, key).record.trace.reset_index(drop=True)
+    return long_frame(Result(adata, key).record.trace)
 
 
 def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from anndata import AnnData
 
-from .._names import REPLICATES, STABLE
+from .._names import REPLICATES, stability_needed
 from .._stored import DEFAULT_KEY, Result, obs_table
 from ._description import description, weighting
 from ._modules import _BULK_RISE, _BULK_START, _THRESHOLDS
@@ -63,7 +63,8 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
             "A component was called reliable if it stood above the noise, was not explained by a single "
             "observation, a single gene or the overall level, could be told from Gaussian sources, "
             f"replicated between two halves of the {record.halved} (r ≥ {REPLICATES}) and was stable between "
-            f"runs (r ≥ {STABLE}; in the largest quarter by variance, 0.8 in both measures was enough)."
+            f"runs (r ≥ {stability_needed(record.one_sided)}; "
+            "in the largest quarter by variance, 0.8 in both measures was enough)."
         )
     n_reliable = int((result.table["verdict"] == "reliable").sum())
     sentences.append(f"Of the components, {n_reliable} {'was' if n_reliable == 1 else 'were'} reliable.")

@@ -50,7 +50,7 @@ def _even_rows(layout: Layout, n_fields: int) -> dict[int, str]:
                 row,
             )
         else:
-            logger.info("left out line %d, which has no values: %s", row.line, listed(row.cells[:1]))
+            logger.info("Left out line %d, which has no values: %s.", row.line, listed(row.cells[:1]))
     return texts
 
 
@@ -117,5 +117,5 @@ def without_totals(layout: Layout, cells: pd.DataFrame, decimal: str) -> pd.Data
         return cells
     if unwanted.all():
         raise layout.grid.error("there are no values below the header.")
-    logger.info("left out rows that are totals or have no values: %s", listed(names[unwanted]))
+    logger.info("Left out rows that are totals or have no values: %s.", listed(names[unwanted]))
     return cells[~unwanted]

@@ -130,5 +130,5 @@ def real_proteins(layout: Layout, cells: pd.DataFrame) -> pd.DataFrame:
     marks = [at for at, name in enumerate(layout.header) if name in _MAXQUANT_FLAGS]
     marked = cells[marks].isin(["+"]).any(axis=1) | cells[layout.names].str.startswith(("REV__", "CON__"))
     if marked.any():
-        logger.info("left out %d rows that MaxQuant marks as decoys or contaminants", marked.sum())
+        logger.info("Left out %d rows that MaxQuant marks as decoys or contaminants.", marked.sum())
     return cells[~marked]

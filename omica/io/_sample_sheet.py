@@ -13,7 +13,7 @@ from anndata import AnnData
 
 from .._log import logger, warn
 from .._names import listed
-from .._stored import obs_table
+from .._stored import check_writable, obs_table
 from ._files import existing
 from ._grid import Grid, read_grid
 from ._keys import Key, find_keys
@@ -38,6 +38,7 @@ def join_samples(adata: AnnData, path: str | PathLike) -> None:
     >>> adata = omica.io.read_table("data/cohort_a_counts.tsv")
     >>> omica.io.join_samples(adata, "data/cohort_a_samples.csv")
     """
+    check_writable(adata)
     SampleSheet(path).join(adata)
 
 
@@ -133,7 +134,7 @@ class SampleSheet:
             (f", such as {ours!r} with {theirs!r}" for ours, theirs in respelled if ours != theirs), ""
         )
         column = reading.names[key.column]
-        logger.info("joined %d samples by the column %r%s%s", (found >= 0).sum(), column, where, example)
+        logger.info("Joined %d samples by the column %r%s%s.", (found >= 0).sum(), column, where, example)
 
     def _columns_of_runs(self, reading: Reading, key: int, used: np.ndarray) -> list[int]:
         """Where a sample has a row for each file, the columns that describe the files. Others must agree."""
@@ -151,7 +152,7 @@ class SampleSheet:
                 f"{reading.names[conflicts[0]]!r}. Keep one row per sample."
             )
         if names := [reading.names[at] for at in varying]:
-            logger.info("left out what differs between a sample's files: %s", listed(names))
+            logger.info("Left out the columns that differ between a sample's files: %s.", listed(names))
         return varying
 
     def _add(self, adata: AnnData, reading: Reading, key: Key) -> None:

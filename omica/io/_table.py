@@ -140,7 +140,7 @@ def _describe_rows(layout: Layout, cells: pd.DataFrame, chosen: list[int]) -> pd
         if header[at] or pd.notna(_annotation(cells[at])).any():
             annotations[storable(header[at], at, annotations)] = _annotation(cells[at])
     if annotations:
-        logger.info("taken as annotations, not values: %s", listed(annotations, 10))
+        logger.info("These columns were taken as annotations, not values: %s.", listed(annotations, 10))
     # Proteomics programs list each protein's genes. Genes are shown by a column that is called `symbol`.
     genes = next((name for name in annotations if re.fullmatch(r"(PG\.)?Genes?", name)), None)
     title = header[layout.names]

@@ -55,6 +55,8 @@ def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None =
         broken = matrix.count_nonfinite() > 0 if missing else None
     if empty.all():
         raise ValueError("Every observation is empty. Check that this is the matrix of values.")
+    if adata.isbacked and (empty.any() or (broken is not None and broken.any())):
+        raise ValueError("Nothing can be left out of a backed file. Load it with .to_memory() first.")
     if broken is not None and broken.any():
         if broken.all():
             raise ValueError(

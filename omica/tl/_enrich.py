@@ -15,7 +15,7 @@ from scipy import sparse
 from .._checks import positive_integer
 from .._prepare.standardize import gene_level
 from .._stats.association import adjusted
-from .._stored import DEFAULT_KEY, Result
+from .._stored import DEFAULT_KEY, Result, check_writable
 from ..get._modules import modules
 from ..get._select import Selection, gene_names, with_components
 from ..io._gene_map import without_version
@@ -170,6 +170,7 @@ def enrich(
     `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
     (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
     """
+    check_writable(adata)
     result, sets = Result(adata, key), read_gene_sets(gene_sets)
     check_names_match(result.gene_owner, sets, gene_symbols)
     found = modules(adata, components, method=method, threshold=threshold, gene_symbols=gene_symbols, key=key)

@@ -14,7 +14,7 @@ from anndata import AnnData
 
 from ... import get
 from ..._log import progress
-from ..._names import REPLICATES, STABLE, VERDICTS
+from ..._names import REPLICATES, VERDICTS, stability_needed
 from ..._stored import Result, obs_table
 from ...get._select import Selection
 from . import charts, covariates
@@ -83,7 +83,7 @@ def render(
         differential=_leading_tests(result, "differential", names, key),
         survival=_leading_tests(result, "survival", names, key),
         verdicts=VERDICTS,
-        needed={"replication": REPLICATES, "stability": STABLE},
+        needed={"replication": REPLICATES, "stability": stability_needed(result.record.one_sided)},
         gene_index=genes.index(),
         style=style,
         script=script,
