@@ -19,8 +19,10 @@ from .blocked import BlockedMatrix, Tile
 from .memory import as_block, join, take_genes
 from .transform import Transform, transformed
 
-#: Stored values in a tile.
-TILE_VALUES = 2**23
+#: Stored values in a tile. Twice as many would no longer come from memory that the allocator reuses.
+TILE_VALUES = 2**22
+#: With more genes, what each tile costs per gene weighs more than that, and tiles are twice as large.
+_MANY_GENES = 10_000
 #: Rows in up to this many runs are read on their own, and not with the tiles around them.
 _FEW_RUNS = 8
 
@@ -37,7 +39,8 @@ def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     n, p = data.shape
     if isinstance(data, CSRDataset | CSCDataset) or sparse.issparse(data):
         indptr = data.indptr if sparse.issparse(data) else data.group["indptr"][:]
-        inner = np.searchsorted(indptr, np.arange(TILE_VALUES, indptr[-1], TILE_VALUES))
+        size = TILE_VALUES * (2 if p > _MANY_GENES else 1)
+        inner = np.searchsorted(indptr, np.arange(size, indptr[-1], size))
         major = np.unique(np.r_[0, inner, len(indptr) - 1])
         return (major, np.array([0, p])) if data.format == "csr" else (np.array([0, n]), major)
     chunk_rows, chunk_columns = getattr(data, "chunks", None) or (1, p)
