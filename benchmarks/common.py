@@ -186,7 +186,7 @@ def in_fresh_process(function, *arguments):
 def duration(seconds):
     return (
         f"{seconds * 1e3:.2g} ms"
-        if seconds < 0.1
+        if seconds < 0.095
         else f"{seconds:.2f} s"
         if seconds < 10
         else f"{seconds:.0f} s"
