@@ -267,6 +267,7 @@ def test_a_full_disk_is_one_message(tmp_path):
     assert contents(tmp_path / "out") == {}
 
 
+@pytest.mark.skipif(zarr.__version__.startswith("2."), reason="writes format 3, which needs zarr 3")
 @pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
 @pytest.mark.parametrize("codec", ["blosc", "zstd"])
 def test_a_cut_off_chunk_is_one_message(tmp_path, capsys, codec, stream):

@@ -173,7 +173,10 @@ def test_hallmark_finds_nothing_in_shuffled_cells_or_swapped_genes(real, real_fi
     rng, cells, sets = np.random.default_rng(0), real("kang_ifnb"), omica.io.read_gmt(data_folder / HALLMARK)
     shuffled = ad.AnnData(sparse.csr_matrix(rng.permuted(dense(cells.X), axis=0)), var=cells.var)
     omica.tl.ica(shuffled, 20)
-    assert (omica.tl.enrich(shuffled, sets)["pval_adj"] < 0.05).sum() <= 3
+    tests = omica.tl.enrich(shuffled, sets)
+    assert (tests["pval_adj"] < 0.05).sum() <= 3
+    # The fitted genes are rich in immune sets. A test that overlooks this has over 2% here.
+    assert (tests["pval"] < 0.01).mean() <= 0.01
     adata = real_fit("kang_ifnb")
     by_level = adata.var.sort_values("ica_mean").index
     neighbours = np.concatenate([rng.permutation(part) for part in np.array_split(by_level, 25)])

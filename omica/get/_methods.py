@@ -153,8 +153,8 @@ def _enrichment(result: Result) -> str:
         f"The up and down genes of {len(arguments['components'])} modules were tested for "
         f"over-representation of {arguments['n_sets']:,} gene sets{origin} (those with at least "
         f"{arguments['min_size']} genes in the background), by a one-sided hypergeometric test whose "
-        "expected overlap was that of genes of like expression. The background was the "
-        f"{arguments['background_size']:,} genes with a weight"
+        "expected overlap was that of genes of like expression, with fitted and other genes counted apart. "
+        f"The background was the {arguments['background_size']:,} genes with a weight"
         f"{', and each modality was tested on its own' * bool(result.modalities)}.{own_cut}"
     )
 

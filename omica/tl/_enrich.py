@@ -65,10 +65,20 @@ def _membership(groups: Iterable[Iterable[str]], background: Mapping[str, int]) 
     return sparse.csr_array((np.ones(len(indices), int), indices, indptr), (len(members), len(background)))
 
 
-def _expected_overlap(in_module: sparse.csr_array, in_set: sparse.csr_array, level: np.ndarray) -> np.ndarray:
-    """If each module had drawn its genes at random, among genes of like expression."""
+def _bin_by_level(level: pd.Series) -> pd.Series:
     n_bins = int(np.clip(len(level) // _GENES_PER_BIN, 1, _MOST_BINS))
-    in_bin = np.eye(n_bins)[level.argsort(kind="stable").argsort() * n_bins // len(level)]
+    return (level.rank(method="first") - 1) * n_bins // len(level)
+
+
+def _expected_overlap(
+    in_module: sparse.csr_array, in_set: sparse.csr_array, genes: pd.DataFrame
+) -> np.ndarray:
+    """If each module had drawn its genes at random, among genes of like expression.
+
+    Fitted genes enter modules more easily than the others, even in noise, so they have bins of their own.
+    """
+    bins = genes.groupby("fitted")["level"].transform(_bin_by_level) + _MOST_BINS * genes["fitted"]
+    in_bin = pd.get_dummies(bins).to_numpy(float)
     return (in_module @ in_bin / in_bin.sum(axis=0)) @ (in_set @ in_bin).T
 
 
@@ -83,10 +93,12 @@ def _test_sets(
     """The `found` modules against the `estimated` genes, if any set is large enough among those."""
     genes = result.genes
     level = gene_level(genes.mean[estimated], genes.std[estimated], genes.scale[estimated])
-    levels = (
-        pd.Series(level).groupby(gene_names(result.gene_owner, gene_symbols)[estimated], sort=False).max()
+    by_name = (
+        pd.DataFrame({"level": level, "fitted": genes.fitted[estimated]})
+        .groupby(gene_names(result.gene_owner, gene_symbols)[estimated], sort=False)
+        .max()
     )
-    names = levels.index
+    names = by_name.index
     background = {gene: at for at, gene in enumerate(names)}
     by_bare_id = {without_version(gene): gene for gene in names}
     as_in_data = (
@@ -116,7 +128,7 @@ def _test_sets(
             module_size=np.repeat(in_module.sum(axis=1), len(tested)),
             set_size=np.tile(in_set.sum(axis=1), len(parts)),
             background_size=len(names),
-            expected=_expected_overlap(in_module, in_set, levels.to_numpy()).ravel(),
+            expected=_expected_overlap(in_module, in_set, by_name).ravel(),
         )
     )
     frame["fold_enrichment"] = (frame["overlap"] / frame["expected"]).fillna(0)
@@ -147,10 +159,11 @@ def enrich(
     """Over-representation of gene sets in the up and the down part of each module.
 
     Strongly expressed genes enter modules more easily, and many gene sets are made of them. So the expected
-    overlap is that of genes of like expression, in up to 50 bins. `pval = P(overlap ≥ observed)` under the
-    hypergeometric distribution that has this mean. The background is the genes that have an estimate, since
-    only they could enter a module. A repeated name counts once. In a MuData, each modality is tested on its
-    own, and the rows have a `modality`.
+    overlap is that of genes of like expression, in up to 50 bins. The same holds for the fitted genes, so
+    they are binned apart from the others. `pval = P(overlap ≥ observed)` under the hypergeometric
+    distribution that has this mean. The background is the genes that have an estimate, since only they could
+    enter a module. A repeated name counts once. In a MuData, each modality is tested on its own, and the
+    rows have a `modality`.
 
     Parameters
     ----------
