@@ -57,9 +57,10 @@ def seen_enough(values: np.ndarray) -> np.ndarray:
 
 def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
     if (infinite := np.isinf(values)).any():
+        first = gene_names[int(infinite.any(axis=0).argmax())]
         raise ValueError(
             f"The matrix has {infinite.sum()} infinite values, the first in gene "
-            f"{str(gene_names[int(infinite.any(axis=0).argmax())])!r}. If they are logs of zero, set them to NaN."
+            f"{str(first)!r}. If they are logs of zero, set them to NaN."
         )
     if (empty := np.isnan(values).all(axis=1)).any():
         raise ValueError(
