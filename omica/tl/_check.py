@@ -14,10 +14,10 @@ from ..get._select import gene_names
 from ..io._gene_map import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
 from ..io._gene_sets import GeneSets, read_gene_sets
 from ._covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
-from ._differential import _plan, _read_columns, _reference_code
+from ._differential import read_study
 from ._enrich import check_names_match
 from ._follow_up import read_follow_up
-from ._samples import members_of, read_grouping
+from ._samples import members_of
 from ._study_design import NotEstimable
 
 
@@ -46,11 +46,8 @@ def _check_design(
             f"{names[0]!r} is to be tested, so it cannot also be adjust_for, sample_key or groupby. "
             "Pass it once."
         )
-    tested, *held = _read_columns(obs, names, {name: forced[name] for name in names if name in forced})
-    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
-    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
-    study = _plan(tested, _reference_code(tested, reference), held, samples)
-    complete = np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
+    kinds = {name: forced[name] for name in names if name in forced}
+    study, groups, complete = read_study(obs, names, kinds, sample_key, groupby, reference)
     # Whether a design can be estimated does not depend on the sources, so noise stands in for them.
     noise, reason = np.random.default_rng(0).normal(size=(len(obs), 1)), "It has no values. Fill them in."
     for rows in [np.arange(len(obs))] if groups is None else members_of(groups):

@@ -86,11 +86,9 @@ def differential(
             f"{covariate!r} is the covariate, so it cannot also be adjust_for, sample_key or groupby. "
             "Pass it once."
         )
-    tested, *held = _read_columns(obs, [covariate, *others], forced_kinds(categorical, numeric))
-    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
-    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
-    study = _plan(tested, _reference_code(tested, reference), held, samples)
-    complete = np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
+    study, groups, complete = read_study(
+        obs, [covariate, *others], forced_kinds(categorical, numeric), sample_key, groupby, reference
+    )
     if not complete.all():
         logger.info(
             "Left out %d of %d observations, because they lack a value in a column that the test uses.",
@@ -118,10 +116,26 @@ def differential(
         adjust_for=others or None,
         sample_key=sample_key,
         groupby=groupby,
-        reference=tested.levels[study.reference] if tested.levels else None,
+        reference=study.covariate.levels[study.reference] if study.covariate.levels else None,
         paired=study.paired,
     )
     return with_components(result, frame)
+
+
+def read_study(
+    obs: pd.DataFrame,
+    names: list[str],
+    forced: dict[str, str],
+    sample_key: str | None,
+    groupby: str | None,
+    reference: object,
+) -> tuple[Study, Covariate | None, np.ndarray]:
+    """The study of the first of `names`, its groups, and the observations that have every value."""
+    tested, *held = _read_columns(obs, names, forced)
+    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
+    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
+    study = _plan(tested, _reference_code(tested, reference), held, samples)
+    return study, groups, np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
 
 
 def _read_columns(obs: pd.DataFrame, names: list[str], forced: dict[str, str]) -> list[Covariate]:
