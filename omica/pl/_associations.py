@@ -64,8 +64,7 @@ def covariates(
     ax = style.heatmap(ax, shown, 1, "r, or 2·AUROC − 1")
     if len(rows) < len(scores):
         ax.set_title(f"The {len(rows)} most significant of {len(scores)} rows")
-    y, x = np.nonzero(pvals.loc[rows].to_numpy() <= 0.05)
-    ax.scatter(x, y, s=3, linewidth=0, c=np.where(np.abs(shown.to_numpy()[y, x]) > 0.6, "white", style.DARK))
+    style.mark_cells(ax, shown.to_numpy(), pvals.loc[rows].to_numpy() <= 0.05, limit=1, size=3)
     for at in np.flatnonzero(rows.codes[0][1:] != rows.codes[0][:-1]):
         ax.axhline(at + 0.5, color="white", linewidth=2.5)
     return ax
@@ -113,12 +112,7 @@ def enrichment(
     names = names[names.index.isin(table["component"])]
     count = min(max(40 // max(len(names), 1), 1), 5) if n_sets is None else positive_integer("n_sets", n_sets)
     if table.empty:
-        ax = style.one_panel(ax, 4, 1)
-        ax.text(
-            0.5, 0.5, f"No gene set is enriched at an FDR of {fdr:g}", ha="center", transform=ax.transAxes
-        )
-        ax.set_axis_off()
-        return ax
+        return style.message_panel(ax, f"No gene set is enriched at an FDR of {fdr:g}")
     sets = pd.Index(table.groupby("component", sort=False).head(count)["gene_set"].unique())
     table = table[table["gene_set"].isin(sets)].drop_duplicates(["component", "gene_set"])
     labels = _set_labels(sets.tolist())
@@ -197,7 +191,6 @@ def matches(
     )
     shown = pd.DataFrame(r, ours.tolist(), theirs.tolist()).iloc[rows, columns]
     ax = style.heatmap(ax, shown, 1, "correlation of signatures")
-    diagonal = np.arange(best.sum())
-    ax.scatter(diagonal, diagonal, s=8, linewidth=0, c=np.where(np.abs(r[best]) > 0.6, "white", style.DARK))
+    style.mark_cells(ax, shown.to_numpy(), best[np.ix_(rows, columns)], limit=1, size=8)
     ax.set(ylabel=style.text(names[0]), xlabel=style.text(names[1]))
     return ax

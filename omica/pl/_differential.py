@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
@@ -104,7 +103,5 @@ def _heatmap(ax: Axes | None, table: pd.DataFrame, names: pd.Series, fdr: float,
     limit = float(effects.abs().max(axis=None)) or 1
     shown = effects.set_axis(labels).set_axis(names.tolist(), axis=1)
     ax = style.heatmap(ax, shown, limit, f"effect (SD); • FDR ≤ {fdr:g}")
-    y, x = np.nonzero(pvals.to_numpy() <= fdr)
-    on_dark = np.abs(effects.to_numpy()[y, x]) > 0.6 * limit
-    ax.scatter(x, y, s=8, linewidth=0, c=np.where(on_dark, "white", style.DARK))
+    style.mark_cells(ax, effects.to_numpy(), pvals.to_numpy() <= fdr, limit, size=8)
     return ax

@@ -38,12 +38,7 @@ def meta_components(
     """
     table = _meta.meta_components(studies, min_studies=min_studies, gene_symbols=gene_symbols, key=key)
     if table.empty:
-        ax = style.one_panel(ax, 4, 1)
-        ax.text(
-            0.5, 0.5, f"No program is shared by {min_studies} studies", ha="center", transform=ax.transAxes
-        )
-        ax.set_axis_off()
-        return ax
+        return style.message_panel(ax, f"No program is shared by {min_studies} studies")
     labels = []
     for name, members in table.groupby("meta_component", observed=True):
         typical = members.sort_values(["sign", "correlation"]).iloc[-1]

@@ -183,6 +183,12 @@ def color_bar(ax: Axes, colored: Any, label: str, height: float = 1.5) -> Any:
     return drawn
 
 
+def mark_cells(ax: Axes, values: np.ndarray, marked: np.ndarray, limit: float, size: float) -> None:
+    """A dot in each marked cell of a `heatmap`, white where the cell is dark."""
+    y, x = np.nonzero(marked)
+    ax.scatter(x, y, s=size, linewidth=0, c=np.where(np.abs(values[y, x]) > 0.6 * limit, "white", DARK))
+
+
 def heatmap(ax: Axes | None, frame: pd.DataFrame, limit: float, label: str) -> Axes:
     """Rows and columns are labelled with the frame's own, which must be fit to print."""
     cell = 0.3 if max(frame.shape) <= 12 else LINE
@@ -206,6 +212,14 @@ def shown_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return rng.permutation(len(x))
     farthest = np.argpartition(-np.hypot(x, y), 300)[:300]
     return rng.permutation(np.union1d(farthest, rng.choice(len(x), MOST_POINTS, replace=False)))
+
+
+def message_panel(ax: Axes | None, message: str) -> Axes:
+    """Stands in for a plot that has nothing to show."""
+    ax = one_panel(ax, 4, 1)
+    ax.text(0.5, 0.5, message, ha="center", transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
 
 
 def obs_column(adata: AnnData, name: str) -> pd.Series:
