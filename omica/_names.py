@@ -19,6 +19,9 @@ VERDICTS = {
 REPLICATES, STABLE = 0.35, 0.85
 #: Programs of single cells are compared without their weak weights, so their runs agree more easily.
 STABLE_PROGRAM = 0.93
+#: A large component that reaches this in replication and in stability is kept, though single runs differ in
+#: how they split it from its neighbours. Their consensus still agrees between seeds.
+PLAINLY_THERE = 0.8
 
 
 def stability_needed(one_sided: bool) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._names import REPLICATES, stability_needed
+from .._names import PLAINLY_THERE, REPLICATES, stability_needed
 from .._solve.consensus import Consensus
 from .._solve.settings import Settings
 from .._stats.shape import distance_from_gaussian, looks_gaussian
@@ -14,10 +14,6 @@ from .._whiten.components import Components, Rotation
 from .._whiten.whitening import whiten
 from .evidence import Evidence
 from .replication import replication, stability
-
-#: A large component that reaches this in replication and in stability is kept, though single runs differ in
-#: how they split it from its neighbours. Their consensus still agrees between seeds.
-_PLAINLY_THERE = 0.8
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ def judge(
     if tested:
         again = replication(sample, sample_sources, rotation, components, settings)
     large = components.variances >= np.quantile(components.variances, 0.75)
-    leeway = large & (np.minimum(again, stable) >= _PLAINLY_THERE)
+    leeway = large & (np.minimum(again, stable) >= PLAINLY_THERE)
     bar = stability_needed(components.one_sided)
     rules = {
         "outlier": (largest_share > 0.5) | _carried_by_one_gene(components, evidence.gene_variance),

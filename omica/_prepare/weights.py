@@ -10,7 +10,7 @@ import numpy as np
 from .._matrix import dense_array
 
 #: Typical genes whose variance is added to each. From 0.3 to 2, the programs are much the same.
-_ADDED = 1.2
+ADDED_VARIANCE = 1.2
 
 
 def _went_through_scale(spread: np.ndarray) -> bool:
@@ -42,4 +42,6 @@ def cell_scale(
     if _went_through_scale(spread[varies]):
         variance = _variance_before_scaling(rows()) if unscaled is None else unscaled**2
     with np.errstate(all="ignore"):
-        return np.where(varies, spread * np.sqrt(1 + _ADDED * variance[varies].mean() / variance), 1.0)
+        return np.where(
+            varies, spread * np.sqrt(1 + ADDED_VARIANCE * variance[varies].mean() / variance), 1.0
+        )

@@ -15,7 +15,7 @@ from .linear_model import two_sided
 _EXACT_GROUP, _EXACT_TOTAL = 8, 3000
 #: Up to this many values, groups get a t-test. Ranks have a floor, such as p = 0.03 for 4 against 4, which
 #: no correction for multiple tests survives. With more values the floor is low, and ranks resist outliers.
-_MOST_FOR_T_TEST = 30
+MOST_FOR_T_TEST = 30
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Source:
             t = shift * np.sqrt(pairs / max(n, 1) * freedom / np.maximum(total * (1 - explained), 0))
             auroc = u / pairs
         smaller = np.minimum(sizes, n - sizes).astype(int)
-        if n <= _MOST_FOR_T_TEST:
+        if n <= MOST_FOR_T_TEST:
             pval = two_sided(t, int(freedom))
         elif ties == 0 and n <= _EXACT_TOTAL:
             for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):

@@ -34,8 +34,10 @@ class Rotation:
     @property
     def score_weights(self) -> np.ndarray:
         """`sources = scores @ score_weights`"""
-        if self.whitening.side == "obs":
-            return self.w.T
+        return self.w.T if self.whitening.side == "obs" else self._weights_by_size
+
+    @property
+    def _weights_by_size(self) -> np.ndarray:
         return (self.w * np.sqrt(self.whitening.variances / self.variances[:, None])).T
 
     @property
@@ -54,10 +56,7 @@ class Rotation:
 
         A strong source with a trace of noise in it would leave a part of itself for that noise to explain.
         """
-        return (
-            self.whitening.scores[slice(None) if self.whitening.sampled else rows]
-            @ (self.w * np.sqrt(self.whitening.variances / self.variances[:, None])).T
-        )
+        return self.whitening.scores[slice(None) if self.whitening.sampled else rows] @ self._weights_by_size
 
     def sources(self, workers: Workers) -> np.ndarray:
         scores = self.whitening.scores

@@ -6,13 +6,16 @@ import numpy as np
 from anndata import AnnData
 
 from .._names import listed, summarize_verdicts
+from .._prepare.weights import ADDED_VARIANCE
 from .._stored import DEFAULT_KEY, Result
 
 
 def weighting(result: Result) -> str:
     if result.params.scale == "auto":
         weighted = result.record.preparation.cells
-        return "centred" + " and divided by √(their variance + 1.2 × the mean variance)" * weighted
+        return (
+            "centred" + f" and divided by √(their variance + {ADDED_VARIANCE} × the mean variance)" * weighted
+        )
     return "centred and scaled" if result.params.scale else "centred"
 
 

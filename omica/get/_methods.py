@@ -7,7 +7,8 @@ from importlib.metadata import version
 
 from anndata import AnnData
 
-from .._names import REPLICATES, stability_needed
+from .._names import PLAINLY_THERE, REPLICATES, stability_needed
+from .._stats.association import MOST_FOR_T_TEST
 from .._stored import DEFAULT_KEY, Result, obs_table
 from ._description import description, weighting
 from ._modules import _BULK_RISE, _BULK_START, _THRESHOLDS
@@ -64,7 +65,7 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
             "observation, a single gene or the overall level, could be told from Gaussian sources, "
             f"replicated between two halves of the {record.halved} (r ≥ {REPLICATES}) and was stable between "
             f"runs (r ≥ {stability_needed(record.one_sided)}; "
-            "in the largest quarter by variance, 0.8 in both measures was enough)."
+            f"in the largest quarter by variance, {PLAINLY_THERE} in both measures was enough)."
         )
     n_reliable = int((result.table["verdict"] == "reliable").sum())
     sentences.append(f"Of the components, {n_reliable} {'was' if n_reliable == 1 else 'were'} reliable.")
@@ -105,7 +106,7 @@ def _covariates(result: Result) -> list[str]:
             test = "a paired t-test over the samples"
         else:
             # Version 0.1 used ranks at every size.
-            small = row["n"] <= 30 and inputs is not None
+            small = row["n"] <= MOST_FOR_T_TEST and inputs is not None
             test = f"a two-sided {'t-test' if small else 'Mann-Whitney test'} of each level against the rest"
         tests.setdefault(test, []).append(row["covariate"])
     parts = [

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mmread
 
-from .._checks import free_memory
+from .._limits import free_memory
 from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts

@@ -17,14 +17,13 @@ from .._names import listed
 from ._body import as_numbers, find_decimal, parse_body, without_totals
 from ._files import existing
 from ._formats import layout_of, real_proteins, without_quantity
+from ._gene_map import ORIGINAL_NAME
 from ._grid import read_grid
 from ._headers import heads_genes, run_name, storable
 from ._layout import Layout
 from ._sample_sheet import SampleSheet, typed_column
 from ._selection import infer_columns, named_columns, refuse_long_form, sheet_names_rows
 
-#: The `var` column that keeps the names as written, where some are repeated.
-ORIGINAL_NAME = "original_name"
 #: Rows that the evidence rests on. A correlation over this many is known to about 0.05.
 _ROWS_JUDGED = 400
 _DATE = re.compile(r"\d{1,2}[-. ]+(Mar|Sep|Dec|Oct)|\d{4}-\d\d-\d\d( 00:00:00)?")
