@@ -9,7 +9,7 @@ import pandas as pd
 from common import QUICK, closest, each, from_tests, halves, ours, publish, raw, share, table
 
 import omica
-from omica._judge.noise import MARGIN, NoiseTest
+from omica._fit.noise import MARGIN, NoiseTest
 from omica._names import REPLICATES, STABLE, STABLE_PROGRAM
 
 SIMULATIONS = from_tests("simulations")

@@ -31,10 +31,10 @@ from joblib import cpu_count
 from sklearn.decomposition import PCA, FastICA
 
 import omica
+from omica._ica.contrasts import BuiltinContrast
+from omica._ica.passes import make_pass
 from omica._kernels.orthogonal import symmetric_orthogonalize
 from omica._matrix import as_matrix
-from omica._solve.passes import make_pass
-from omica._stats.contrasts import BuiltinContrast
 from omica._workers import start_workers
 
 

@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from . import datasets, get, io, pl, pp, tl
     from ._estimator import FastICA
     from ._fastica import FastICAResult, fastica
+    from ._programs.model import Programs
 
-__version__ = "0.2.0"
-__all__ = ["FastICA", "FastICAResult", "datasets", "fastica", "get", "io", "pl", "pp", "tl"]
-_HOMES = {"FastICA": "_estimator", "FastICAResult": "_fastica", "fastica": "_fastica"}
+__version__ = "0.3.0"
+__all__ = ["FastICA", "FastICAResult", "Programs", "datasets", "fastica", "get", "io", "pl", "pp", "tl"]
+_HOMES = {
+    "FastICA": "_estimator",
+    "FastICAResult": "_fastica",
+    "fastica": "_fastica",
+    "Programs": "_programs.model",
+}
 
 
 def __getattr__(name: str) -> Any:

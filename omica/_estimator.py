@@ -10,13 +10,13 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ._fit import fit_once
+from ._fit.steps import fit_once
+from ._ica.consensus import find_consensus
+from ._ica.settings import Settings, resolve_settings
+from ._ica.solver import Run
 from ._log import warn, warn_not_converged
 from ._matrix import as_matrix, float_dtype, unmasked
-from ._prepare.standardize import finite_moments, standardize
-from ._solve.consensus import find_consensus
-from ._solve.settings import Settings, resolve_settings
-from ._solve.solver import Run
+from ._matrix.standardized import finite_moments, standardize
 from ._workers import Workers, start_workers
 
 

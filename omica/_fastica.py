@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ._fit import fit_once
+from ._fit.components import Rotation
+from ._fit.steps import fit_once
+from ._fit.whitening import whiten_exactly
+from ._ica.consensus import find_consensus
+from ._ica.settings import Settings, resolve_settings
+from ._ica.solver import Run
 from ._log import warn_not_converged
 from ._matrix import Moments, as_matrix, float_dtype, unmasked
-from ._prepare.standardize import Standardized, finite_moments, standardize
-from ._solve.consensus import find_consensus
-from ._solve.settings import Settings, resolve_settings
-from ._solve.solver import Run
-from ._whiten.components import Rotation
-from ._whiten.whitening import whiten_exactly
+from ._matrix.standardized import Standardized, finite_moments, standardize
 from ._workers import Workers, start_workers
 
 _FLAT = 1e-12

@@ -16,8 +16,8 @@ from helpers import OPENERS, STORAGE, blocks, dense, fit, planted, recovery, sav
 from scipy import sparse
 
 import omica
+from omica._fit import whitening
 from omica._matrix import blocked, disk
-from omica._whiten import whitening
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")

@@ -3,10 +3,10 @@ import pytest
 from helpers import CONTRASTS
 from scipy import linalg, sparse
 
+from omica._ica.contrasts import BuiltinContrast, resolve_contrast
+from omica._ica.passes import make_pass
 from omica._kernels.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from omica._matrix import as_matrix, dense
-from omica._solve.passes import make_pass
-from omica._stats.contrasts import BuiltinContrast, resolve_contrast
 from omica._workers import Workers
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-13}

@@ -5,13 +5,13 @@ import dask
 import numpy as np
 import pytest
 from helpers import blocks, correlations, recovery
+from omica._prepare import standardize
 from scipy import sparse
 
 import omica
+from omica._fit import eigen, whitening
 from omica._matrix import base, blocked, memory, transform
 from omica._matrix.sparse import take_columns
-from omica._prepare import standardize
-from omica._whiten import eigen, whitening
 from omica._workers import Workers
 
 

@@ -7,7 +7,7 @@ from helpers import STORAGE, planted, wide
 from scipy import stats
 
 import omica
-from omica._stats.gene_scores import running_k2
+from omica._stats.robust import running_k2
 from omica.datasets._three_processes import MARKERS
 
 

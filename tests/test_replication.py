@@ -8,7 +8,7 @@ from scipy import sparse
 from simulations import UNEQUAL_NULLS, as_anndata, experiment
 
 import omica
-from omica._judge.noise import noise_share
+from omica._fit.noise import noise_share
 
 
 def verdicts(adata):

@@ -17,14 +17,14 @@ from helpers import (
     textbook_change,
     wide,
 )
+from omica._prepare import standardize
 from scipy import sparse
 from simulations import PLAIN_NULLS
 from sklearn.exceptions import ConvergenceWarning
 
 import omica
-from omica._judge.evidence import Evidence
+from omica._fit.evidence import Evidence
 from omica._matrix import as_matrix
-from omica._prepare import standardize
 from omica._workers import Workers
 
 

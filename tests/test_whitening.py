@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import omica
+from omica._fit import whitening
+from omica._fit.eigen import top_eigenpairs
 from omica._matrix import as_matrix
-from omica._prepare.standardize import standardize
-from omica._whiten import whitening
-from omica._whiten.eigen import top_eigenpairs
+from omica._matrix.standardized import standardize
 from omica._workers import start_workers
 
 

@@ -11,7 +11,7 @@ from .base import Matrix, Moments, float_dtype
 from .dask import DaskMatrix, is_dask
 from .disk import DiskMatrix, is_on_disk
 from .elementwise import check_dense_fits, subtract_product, transform_whole
-from .memory import as_block, dense_array, take_genes, unmasked
+from .memory import as_block, dense_array, is_in_memory, take_genes, unmasked
 from .transform import Transform, transformed
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "dense_array",
     "float_dtype",
     "gene_columns",
+    "is_in_memory",
     "subtract_product",
     "transform_whole",
     "transformed",

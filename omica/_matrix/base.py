@@ -32,6 +32,9 @@ class Moments:
             squares = self.squares + other.squares + gap**2 * (self.n * other.n / n)
             return Moments(n, self.mean + gap * (other.n / n), squares)
 
+    def of_genes(self, genes: slice) -> Moments:
+        return Moments(self.n, self.mean[genes], self.squares[genes])
+
     @property
     def variance(self) -> np.ndarray:
         return self.squares / self.n
@@ -88,10 +91,6 @@ class Matrix(ABC):
     @abstractmethod
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
-
-    def product_and_gram(self, mean: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        product = self.product(mean, v)
-        return product, self.transposed_product(mean, product)
 
     def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
         """`product`, left to be computed later where the storage can do that."""

@@ -199,18 +199,6 @@ class BlockedMatrix(Matrix):
             out[rows] = part
         return out
 
-    def product_and_gram(self, mean: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if len(self._bands) > 1:
-            return super().product_and_gram(mean, v)
-        out, gram = np.empty((self.shape[0], v.shape[1]), v.dtype), np.zeros(v.shape)
-        parts = self._fold(
-            functools.partial(_call, "product_and_gram"), self._tiles("rows"), lambda _: (mean, v)
-        )
-        for rows, (product, part) in zip(self._stripes, parts, strict=True):
-            out[rows] = product
-            gram += part
-        return out, gram
-
     def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
         task, parts = functools.partial(_call, "transposed_product"), self._by_stripe(u)
         return np.vstack(self._per_gene(task, lambda tile: (mean[tile.columns], parts[tile.rows.start])))

@@ -51,3 +51,7 @@ def join(grid: list[list[Any]]) -> Any:
 
 def dense_array(array: Any) -> np.ndarray:
     return array.toarray() if sparse.issparse(array) else np.asarray(array)
+
+
+def is_in_memory(values: Any) -> bool:
+    return isinstance(values, np.ndarray) or sparse.issparse(values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._prepare.standardize import sample_rows
+from .._matrix.sampling import sample_rows
 
 _MOST_ROWS = 50_000
 

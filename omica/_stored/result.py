@@ -1,9 +1,8 @@
-"""Writing a result into an AnnData, and reading it back."""
+"""A result in an AnnData or a MuData: writing it, reading it, and adding to it."""
 
 from __future__ import annotations
 
 import functools
-import zlib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -13,13 +12,23 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._matrix import Transform
+from .._assay.inputs import measured_rows
+from .._containers import Default, Part, Slot, check_anndata, detach, obs_table, parts_of, slot_of, var_table
+from .._containers.annotated import loaded
+from .._containers.parts import for_each_part, places_of_features
 from .._names import listed
-from .container import check_anndata, detach, loaded, long_frame, obs_table, storable
+from .._programs.genes import GeneTable
+from .._programs.model import Model, Programs
+from .._programs.project import Query
+from .._programs.remove import Scored
+from .._programs.scoring import Origin, Scores
 from .digest import OBSERVATIONS, changed, digests
+from .format import check_version, read_record, record_entry
+from .frames import long_frame, with_plain_numbers
 from .keys import DEFAULT_KEY, Keys
-from .modalities import features_of, is_mudata
-from .record import FORMAT_VERSION, GENE_COLUMNS, TABLES, GeneTable, Params, Record, read_record
+from .migrate import migrated
+from .record import TABLES, Record
+from .slots import Slots, erase
 
 
 def is_result(entry: Any) -> bool:
@@ -47,97 +56,94 @@ def result_in_the_way(adata: AnnData, keys: Keys) -> Result | None:
     return next((Result(adata, other.uns) for other in _sharing_slots(adata, keys)), None)
 
 
-def _erase(adata: AnnData, keys: Keys) -> None:
-    for slot, names in [
-        (adata.obsm, [keys.sources, keys.reliable, keys.origin]),
-        (adata.varm, [keys.signatures, keys.unmixing, keys.origin]),
-        (adata.uns, [keys.uns]),
-        (adata.var, map(keys.column, GENE_COLUMNS)),
-    ]:
-        for name in filter(slot.__contains__, names):
-            del slot[name]
-
-
 def _entry(record: Record, keys: Keys) -> dict[str, Any]:
-    slots = {"sources_key": keys.sources, "signatures_key": keys.signatures}
-    return {**storable(record), **slots, "format_version": FORMAT_VERSION}
+    return {**record_entry(record), "sources_key": keys.sources, "signatures_key": keys.signatures}
 
 
 def write(
-    adata: AnnData,
-    keys: Keys,
-    record: Record,
-    sources: Any,
-    genes: GeneTable,
-    transform: Transform | None,
-    plain_source: np.ndarray | float,
-    places: np.ndarray | None = None,
+    adata: AnnData, keys: Keys, record: Record, scores: Scores, inputs: dict[int, Slot], genes: GeneTable
 ) -> None:
-    """Store a result in place of any whose slots it takes. `genes` follows `adata.var`.
+    """Store a result in place of any whose slots it takes.
 
-    `plain_source` is the first source as the genes alone give it, where batches or gaps make it differ.
-    `places` are the rows of `genes` in the record's `all_genes`.
+    `inputs` are the matrices that were scored, by the number of their modality. `genes` follows their
+    columns.
     """
+    places = places_of_features(list(inputs.values()), adata.n_vars)
     detach(adata)
     for earlier in _sharing_slots(adata, keys):
-        _erase(adata, earlier)
-    if not record.projected:
-        record = replace(record, fit_id=zlib.crc32(genes.unmixing.tobytes()))
-    adata.obsm[keys.sources] = sources
-    adata.obsm[keys.origin] = origin = np.full((len(sources), 3), record.fit_id, np.float64)
-    origin[:, 1] = np.nan if transform is None else transform.factor
-    origin[:, 2] = plain_source
-    adata.varm[keys.signatures], adata.varm[keys.unmixing] = genes.signatures, genes.unmixing
-    if places is not None and is_mudata(adata):
-        adata.varm[keys.origin] = places[:, None].astype(np.float64)
-    for name in GENE_COLUMNS:
-        adata.var[keys.column(name)] = getattr(genes, name)
+        erase(adata, earlier)
+    Slots(adata, keys, len(record.model.table)).write(scores, inputs, record.history.fit_id, genes, places)
     adata.uns[keys.uns] = deepcopy(_entry(record, keys))
 
 
+def _slot_as_fitted(model: Model, number: int, part: Part, layer: str | Default | None) -> Slot:
+    if not isinstance(layer, Default):
+        return slot_of(part, layer)
+    fitted = model.modalities[number].layer
+    use_raw = model.params.use_raw and part.adata.raw is not None
+    return slot_of(part, fitted if fitted in part.adata.layers else None, use_raw)
+
+
+def slots_for(model: Model, adata: AnnData, layer: Any) -> dict[int, Slot]:
+    """The matrices that the model can score, by the number of their modality.
+
+    By default each is the layer, or `raw`, that the model was fitted on if the data has it, and else `X`.
+    """
+    parts = parts_of(adata)
+    numbers = {modality.name: number for number, modality in enumerate(model.modalities)}
+    slots = {}
+    for part, own_layer in zip(parts, for_each_part(parts, "layer", layer, Default.AS_FITTED), strict=True):
+        if part.name in numbers:
+            with part.named_in_errors():
+                slot = _slot_as_fitted(model, numbers[part.name], part, own_layer)
+            slots[numbers[part.name]] = measured_rows(slot)
+    if slots:
+        return slots
+    if model.modality_names:
+        raise ValueError(
+            f"The fit is of the modalities {model.modality_names}. Pass a MuData that has some of them, "
+            f"such as MuData({{{model.modality_names[0]!r}: adata}})."
+        )
+    raise ValueError(f"The fit is of an AnnData. Pass one modality, such as mdata[{parts[0].name!r}].")
+
+
 class Result:
-    """A stored result. Each part is checked when it is asked for."""
+    """A stored result. The parts outside `uns` are checked when they are asked for."""
 
     def __init__(self, adata: AnnData, key: str = DEFAULT_KEY) -> None:
         check_anndata(adata)
         stored = {keys.uns: keys for keys in _result_keys(adata)}
         if key not in stored:
-            way_out = (
-                f"Pass key={' or '.join(map(repr, stored))}" if stored else "Run omica.tl.ica(adata) first"
-            )
+            way_out = "Run omica.tl.ica(adata) first"
+            if stored:
+                way_out = f"Pass key={' or '.join(map(repr, stored))}"
             raise KeyError(f"There is no ICA result under uns[{key!r}]. {way_out}.")
-        self.adata, self.keys = adata, stored[key]
-        self.record = read_record(loaded(adata.uns[key]), key)
-
-    @property
-    def params(self) -> Params:
-        return self.record.params
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return self.record.components
-
-    def _part(self, slot: str, name: str) -> np.ndarray:
-        if name not in getattr(self.adata, slot):
-            raise KeyError(f"{slot}[{name!r}] is missing from the ICA result. Run omica.tl.ica again.")
-        values = np.asarray(getattr(self.adata, slot)[name])
-        if slot != "var" and values.shape[1:] != (len(self.table),):
+        entry = with_plain_numbers(loaded(adata.uns[key]))
+        check_version(entry, key)
+        self.adata = adata
+        self.keys = stored[key]
+        self.slots = Slots(adata, self.keys, len(entry["components"]))
+        try:
+            self.record = read_record(migrated(entry, self.slots))
+        except (TypeError, KeyError) as error:
             raise ValueError(
-                f"{slot}[{name!r}] has shape {values.shape}, but the ICA result has {len(self.table)} "
-                "components. It was changed after the fit. Run omica.tl.ica again."
-            )
-        return values
+                f"uns[{key!r}] is not a whole ICA result, as after joining two fits. Run omica.tl.ica again."
+            ) from error
 
     @property
-    def _origin(self) -> np.ndarray | None:
-        """For each observation: its fit, the factor that it was scaled by, and its plain first source."""
-        return np.asarray(self.adata.obsm[self.keys.origin]) if self.keys.origin in self.adata.obsm else None
+    def model(self) -> Model:
+        return self.record.model
+
+    @property
+    def projected(self) -> bool:
+        return self.record.projection is not None
 
     def check_one_fit(self) -> None:
-        if (origin := self._origin) is not None:
-            mixed = (origin[:, 0] != self.record.fit_id).any()
+        fit_ids = self.slots.fit_ids()
+        if fit_ids is None:
+            mixed = not self.projected and self.adata.n_obs > self.model.n_obs
         else:
-            mixed = not self.record.projected and self.adata.n_obs > self.record.n_obs
+            mixed = (fit_ids != self.record.history.fit_id).any()
         if mixed:
             raise ValueError(
                 f"Not all rows of obsm[{self.keys.sources!r}] come from the fit in uns[{self.keys.uns!r}], "
@@ -147,98 +153,53 @@ class Result:
     @property
     def sources(self) -> np.ndarray:
         self.check_one_fit()
-        return self._part("obsm", self.keys.sources)
+        return self.slots.sources()
 
     @property
-    def transform(self) -> Transform | None:
-        """What was done to the values as they were given."""
-        origin, projection, preparation = self._origin, self.record.projection, self.record.preparation
-        if origin is None or np.isnan(origin[:, 1]).any():
-            return None
-        return Transform(
-            None if projection is None else projection.from_base,
-            origin[:, 1],
-            preparation.base,
-            preparation.kind == "intensities",
-        )
-
-    @property
-    def plain_sources(self) -> np.ndarray:
-        """The leading sources as `prepared X @ unmixing` gives them, with each gap at its gene's mean."""
-        sources, origin, record = self.sources, self._origin, self.record
-        gaps = record.preparation.gaps if record.projection is None else record.projection.had_gaps
-        adjusted = gaps or self.params.batch_key or self.params.use_rep
-        return origin[:, 2:] if adjusted and origin is not None else sources
-
-    @property
-    def in_raw(self) -> bool:
+    def _in_raw(self) -> bool:
         """Whether the result's genes are those of `adata.raw`."""
-        raw, whole = self.adata.raw if self.params.use_raw else None, self.record.all_genes
-        return raw is not None and whole is not None and raw.n_vars == len(whole.mean)
+        raw = self.adata.raw if self.model.params.use_raw else None
+        return raw is not None and raw.n_vars == len(self.model.all_genes)
 
     @functools.cached_property
-    def gene_owner(self) -> Any:
-        """What has the `var` and `var_names` that `genes` follows: the data itself, or its `raw`."""
-        return self.adata.raw if self.in_raw else features_of(self.adata)
+    def programs(self) -> Programs:
+        """The model, on the genes that the data has now and under their present names."""
+        model = self.model
+        if self._in_raw:
+            return model.named(self.adata.raw.var, model.all_genes)
+        if model.modality_names:
+            return model.named(var_table(self.adata), model.all_genes.take(self.slots.places()))
+        return model.named(self.adata.var, self.slots.genes())
 
-    @property
-    def modalities(self) -> list[str]:
-        """Empty, unless a MuData was fitted."""
-        return [] if self.record.modalities is None else list(self.record.modalities.index)
+    def _genes_of(self, slot: Slot) -> GeneTable:
+        if slot.use_raw != self._in_raw:
+            return self.programs.genes.take(self.programs.var.index.get_indexer(slot.var.index))
+        if slot.use_raw:
+            return self.programs.genes
+        return self.programs.genes.take(slot.part.columns)
 
-    @property
-    def _places(self) -> np.ndarray:
-        """Each feature of a MuData as a row of the record's `all_genes`, or −1 if it was added since."""
-        if self.keys.origin not in self.adata.varm:
-            raise KeyError(
-                f"varm[{self.keys.origin!r}] is missing from the ICA result. Run omica.tl.ica again."
+    def scored(self, layer: Any = Default.AS_FITTED) -> list[Scored]:
+        """The matrix of each modality, with all that is recorded of its way to the sources."""
+        matrices = []
+        for number, slot in slots_for(self.model, self.adata, layer).items():
+            query = Query(slot, number, self._genes_of(slot))
+            self.programs.check_can_score()
+            origin = self._origin(number, slot)
+            matrices.append(
+                Scored(self.programs, query, origin, self.sources[slot.part.rows], self.projected)
             )
-        return np.nan_to_num(np.ravel(self.adata.varm[self.keys.origin]), nan=-1).astype(int)
+        return matrices
 
-    @functools.cached_property
-    def modality_of_all(self) -> np.ndarray:
-        """The number of the modality of each of `all_genes`. An AnnData is one modality."""
-        if self.record.modalities is None:
-            return np.zeros(len(self.all_genes.mean), int)
-        return np.repeat(np.arange(len(self.modalities)), self.record.modalities["n_features"])
-
-    @functools.cached_property
-    def modality_of_genes(self) -> np.ndarray:
-        """The same for `genes`, with −1 for those that were added to a MuData after the fit."""
-        if not self.modalities:
-            return np.zeros(len(self.genes.mean), int)
-        return np.r_[self.modality_of_all, -1][self._places]
-
-    @functools.cached_property
-    def genes(self) -> GeneTable:
-        if self.in_raw and self.record.all_genes is not None:
-            return self.record.all_genes
-        if self.modalities and self.record.all_genes is not None:
-            # mudata replaces the columns of its `var` by those of the modalities' own fits.
-            return self.record.all_genes.take(self._places)
-        columns = {}
-        for name, absent in GENE_COLUMNS.items():
-            if name in ("unlogged_mean", "observed") and self.keys.column(name) not in self.adata.var:
-                # Version 1 did not store these.
-                columns[name] = np.full(self.adata.n_vars, absent)
-                continue
-            values = self._part("var", self.keys.column(name))
-            # An outer join with other data leaves NaN for the genes that it adds.
-            columns[name] = np.asarray(values == 1) if absent is False else values.astype(np.float64)
-        return GeneTable(
-            self._part("varm", self.keys.signatures), self._part("varm", self.keys.unmixing), **columns
-        )
-
-    @property
-    def all_genes(self) -> GeneTable:
-        """The genes of the fit, with any that were dropped since."""
-        whole = self.record.all_genes
-        if whole is not None and self.modalities:
-            return whole
-        return self.genes if whole is None or whole.estimated.sum() <= self.genes.estimated.sum() else whole
+    def _origin(self, number: int, slot: Slot) -> Origin:
+        factor, check = self.slots.factor_and_check(number, slot.part.rows)
+        if factor is None:
+            return Origin(None, check)
+        modality, projection = self.model.modalities[number], self.record.projection
+        from_base = None if projection is None else projection.from_bases[number]
+        return Origin(modality.assay.transform(modality.preparation.units, factor, from_base), check)
 
     def has(self, name: str) -> bool:
-        return getattr(self.record, name) is not None
+        return name in self.record.tables
 
     def stored(self, name: str) -> pd.DataFrame:
         """The table that a step stored, or an error that names the step if there is none that is current."""
@@ -247,45 +208,44 @@ class Result:
         stale = []
         if name in self.record.inputs:
             stale = changed(self.record.inputs[name], self.sources, obs_table(self.adata))
-        elif name == "correlations":
-            # Version 1 has no digests, so only the number of observations can tell.
-            n, tested = len(self.sources), long_frame(self.record.correlations)["n"].max()
-            same = n == tested or (n > tested if self.record.projected else n == self.record.n_obs)
-            stale = [] if same else [OBSERVATIONS]
         if stale:
             what = "The observations" if OBSERVATIONS in stale else f"The values of {listed(stale)} in obs"
             raise ValueError(
                 f"{what} have changed since the table {name!r} was made. Run omica.{TABLES[name]} again."
             )
-        return long_frame(getattr(self.record, name))
+        return long_frame(self.record.tables[name])
 
-    def store(self, **entries: Any) -> None:
+    def _store(self, **changes: Any) -> None:
         detach(self.adata)
-        self.record = replace(self.record, **entries)
-        kept = {name: value for name, value in self.adata.uns[self.keys.uns].items() if name not in entries}
-        self.adata.uns[self.keys.uns] = kept | _entry(self.record, self.keys)
+        ours = _entry(self.record, self.keys)
+        theirs = {name: value for name, value in self.adata.uns[self.keys.uns].items() if name not in ours}
+        self.record = replace(self.record, **changes)
+        self.adata.uns[self.keys.uns] = theirs | _entry(self.record, self.keys)
 
-    def store_table(self, name: str, table: pd.DataFrame, columns: Iterable[str], **arguments: Any) -> None:
-        """Store a table that rests on the sources and on these columns of `obs`."""
-        inputs = self.record.inputs | {name: digests(self.sources, obs_table(self.adata), columns)}
-        self.store(
-            **{name: table.reset_index(drop=True)},
-            inputs=inputs,
+    def store_in_model(self, **changes: Any) -> None:
+        self._store(model=replace(self.model, **changes))
+
+    def store_table(
+        self, name: str, table: pd.DataFrame, columns: Iterable[str] | None, **arguments: Any
+    ) -> None:
+        """The table rests on the sources and these `columns` of `obs`, or for `None` on the model alone."""
+        inputs = dict(self.record.inputs)
+        if columns is not None:
+            inputs[name] = digests(self.sources, obs_table(self.adata), columns)
+        self._store(
+            tables=self.record.tables | {name: table.reset_index(drop=True)},
             arguments=self.record.arguments | {name: arguments},
+            inputs=inputs,
         )
 
-    def store_reliable(self, sources: np.ndarray) -> str:
-        detach(self.adata)
-        self.adata.obsm[self.keys.reliable] = sources
-        return self.keys.reliable
+    def drop_table(self, name: str) -> None:
+        self._store(tables={other: table for other, table in self.record.tables.items() if other != name})
 
-    def store_values(self, values: Any, log_base: float | None) -> None:
+    def store_in_obsm(self, name: str, values: np.ndarray) -> None:
         detach(self.adata)
-        self.adata.X = values
-        if log_base is not None:
-            # scanpy undoes the logarithm by this entry, for its fold changes.
-            self.adata.uns["log1p"] = {"base": float(log_base)}
+        self.adata.obsm[name] = values
 
-    def store_layer(self, name: str, values: Any) -> None:
-        detach(self.adata)
-        self.adata.layers[name] = values
+
+def programs_of(fit: AnnData | Programs, key: str) -> Programs:
+    """For the arguments that take either."""
+    return fit if isinstance(fit, Programs) else Result(fit, key).programs

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from .._names import VERDICTS
-from .container import check_anndata, detach, loaded, long_frame, storable
+from .._containers import check_anndata, detach
+from .._containers.annotated import loaded
+from .format import FORMAT_VERSION, check_version
+from .frames import long_frame, storable
 from .keys import storable_key
-from .record import FORMAT_VERSION, check_version
+from .migrate import migrated_scan
 from .result import is_result
 
 
@@ -37,6 +39,4 @@ def read_scan(adata: AnnData, key: str, part: str) -> pd.DataFrame:
             f"The scan was made on {n_obs:,} observations, and now there are {adata.n_obs:,}. "
             "Run omica.tl.scan_n_comps again."
         )
-    frame = long_frame(scan[part])
-    # Version 1 did not know every verdict.
-    return frame.assign(**{name: 0 for name in VERDICTS if part == "summary" and name not in frame})
+    return long_frame(migrated_scan(scan)[part])

@@ -17,6 +17,7 @@ from ._frames import (
 from ._methods import methods
 from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
+from ._programs import programs
 from ._top_genes import top_genes
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "methods",
     "modules",
     "network",
+    "programs",
     "scan",
     "scan_components",
     "signatures",

@@ -9,13 +9,13 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
+from .._programs.select import Selection, display_names, gene_names, labels_of, select, with_components
 from .._stored import DEFAULT_KEY, SCAN_KEY, TABLES, Result, read_scan
-from .._stored.container import long_frame
-from ._select import Selection, display_names, gene_names, labels_of, select, with_components
+from .._stored.frames import long_frame
 
 
 def _columns(result: Result, labelled: bool) -> pd.Index:
-    return pd.Index(display_names(result) if labelled else result.table.index, name="component")
+    return pd.Index(display_names(result.model) if labelled else result.model.table.index, name="component")
 
 
 def sources(
@@ -43,7 +43,7 @@ def sources(
     >>> sources = omica.get.sources(adata, "reliable")
     """
     result = Result(adata, key)
-    chosen = select(result, components)
+    chosen = select(result.model, components)
     values = result.sources.take(chosen, axis=1)
     return pd.DataFrame(values, adata.obs_names, _columns(result, labelled)[chosen], copy=False)
 
@@ -79,16 +79,16 @@ def signatures(
     >>> weights = omica.get.signatures(adata)["IC1"]
     """
     result = Result(adata, key)
-    chosen = select(result, components)
+    chosen = select(result.model, components)
     frame = pd.DataFrame(
-        result.genes.signatures[:, chosen],
-        gene_names(result.gene_owner, gene_symbols),
+        result.programs.genes.signatures[:, chosen],
+        gene_names(result.programs.var, gene_symbols),
         _columns(result, labelled)[chosen],
     )
-    if result.modalities:
-        modality = np.array([*result.modalities, ""], object)[result.modality_of_genes]
+    if result.model.modality_names:
+        modality = np.array([*result.model.modality_names, ""], object)[result.programs.genes.modality]
         frame.index = pd.MultiIndex.from_arrays([modality, frame.index], names=["modality", "gene"])
-    return frame[result.genes.estimated] if estimated_only else frame
+    return frame[result.programs.genes.estimated] if estimated_only else frame
 
 
 def components(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -109,12 +109,15 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     >>> verdicts = omica.get.components(adata)["verdict"]
     """
     result = Result(adata, key)
-    table, labels = result.table.astype({"verdict": str}).rename_axis("component"), labels_of(result)
-    if result.record.halved is not None:
-        table.insert(list(table).index("verdict"), "replicated_in", result.record.halved)
+    table, labels = (
+        result.model.table.astype({"verdict": str}).rename_axis("component"),
+        labels_of(result.model),
+    )
+    if result.record.history.halved is not None:
+        table.insert(list(table).index("verdict"), "replicated_in", result.record.history.halved)
     if (labels != "").any():
         table.insert(0, "label", labels)
-    return table.iloc[select(result, components)].copy()
+    return table.iloc[select(result.model, components)].copy()
 
 
 def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -132,13 +135,13 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     >>> omica.tl.ica(adata, 3)
     >>> iterations = omica.get.trace(adata)
     """
-    return long_frame(Result(adata, key).record.trace)
+    return long_frame(Result(adata, key).record.history.trace)
 
 
 def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
     result = Result(adata, key)
-    frame, wanted = result.stored(name), result.table.index[select(result, components)]
-    return with_components(result, frame[frame["component"].isin(wanted)])
+    frame, wanted = result.stored(name), result.model.table.index[select(result.model, components)]
+    return with_components(result.model, frame[frame["component"].isin(wanted)])
 
 
 def correlations(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:

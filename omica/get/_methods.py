@@ -8,10 +8,9 @@ from importlib.metadata import version
 from anndata import AnnData
 
 from .._names import PLAINLY_THERE, REPLICATES, stability_needed
-from .._stats.association import MOST_FOR_T_TEST
-from .._stored import DEFAULT_KEY, Result, obs_table
+from .._programs.modules import BULK_RISE, BULK_START, THRESHOLDS
+from .._stored import DEFAULT_KEY, Result
 from ._description import description, weighting
-from ._modules import _BULK_RISE, _BULK_START, _THRESHOLDS
 
 #: Each work as the text cites it, and in full.
 _WORKS = {
@@ -33,48 +32,48 @@ def _joined(names: Iterable[object]) -> str:
 
 
 def _fit(result: Result, facts: dict[str, str]) -> list[str]:
-    record, params = result.record, result.params
+    model, history, params = result.model, result.record.history, result.model.params
     sentences = [facts["Preparation"].rstrip(".") + "."]
     sentences += [f"{name}: {fact}" for name, fact in facts.items() if name.startswith("Modality ")]
-    genes = "features" if result.modalities else f"genes, which were {weighting(result)}"
-    sentences.append(f"The analysis used {record.n_obs:,} observations and {record.n_genes:,} {genes}.")
+    genes = "features" if result.model.modality_names else f"genes, which were {weighting(result)}"
+    sentences.append(f"The analysis used {model.n_obs:,} observations and {model.n_genes:,} {genes}.")
     sentences += [facts[name] for name in ("Batches", "Embedding") if name in facts]
     side = "sources across observations" if params.independent == "obs" else "signatures across genes"
     sentences.append(
-        f"Independent component analysis was run with omica {record.omica_version}, using FastICA "
+        f"Independent component analysis was run with omica {history.omica_version}, using FastICA "
         f"(Hyvärinen 1999; {params.algorithm} algorithm, {params.fun} contrast, tolerance {params.tol:g}, "
         f"seed {params.random_state}) to find {params.n_comps} components with independent {side}."
     )
     for name, what in {"n_comps": "number of components", "independent": "independent side"}.items():
-        if name in record.choices:
-            sentences.append(f"The {what} was chosen automatically, because {record.choices[name]}.")
+        if name in history.choices:
+            sentences.append(f"The {what} was chosen automatically, because {history.choices[name]}.")
     if params.n_runs > 1:
         sentences.append(
             f"Of {params.n_runs} runs from random starts{' on bootstrap samples' * params.resample}, "
-            f"{record.n_runs_converged} converged{' and were averaged' * (record.n_runs_converged > 1)}."
+            f"{history.n_runs_converged} converged{' and were averaged' * (history.n_runs_converged > 1)}."
         )
     else:
         sentences.append("There was one run, so stability and replication were not tested.")
-    if record.one_sided:
+    if model.one_sided:
         sentences.append("The long tails of the signatures were taken as programs that give the sources.")
-    if (others := int((result.all_genes.estimated & ~result.all_genes.fitted).sum())) > 0:
+    if (others := int((result.model.all_genes.estimated & ~result.model.all_genes.fitted).sum())) > 0:
         sentences.append(f"Another {others:,} genes were given weights by regression on the sources.")
-    if record.halved is not None and params.n_runs > 1:
+    if history.halved is not None and params.n_runs > 1:
         sentences.append(
             "A component was called reliable if it stood above the noise, was not explained by a single "
             "observation, a single gene or the overall level, could be told from Gaussian sources, "
-            f"replicated between two halves of the {record.halved} (r ≥ {REPLICATES}) and was stable between "
-            f"runs (r ≥ {stability_needed(record.one_sided)}; "
+            f"replicated between two halves of the {history.halved} (r ≥ {REPLICATES}) and was stable between "
+            f"runs (r ≥ {stability_needed(model.one_sided)}; "
             f"in the largest quarter by variance, {PLAINLY_THERE} in both measures was enough)."
         )
-    n_reliable = int((result.table["verdict"] == "reliable").sum())
+    n_reliable = int((result.model.table["verdict"] == "reliable").sum())
     sentences.append(f"Of the components, {n_reliable} {'was' if n_reliable == 1 else 'were'} reliable.")
     return sentences + [facts[name] for name in ("Projection", "Subset") if name in facts]
 
 
 def module_rule(result: Result, method: str, threshold: float | None) -> str:
     """Which genes a module holds, as the end of a sentence."""
-    cutoff = _THRESHOLDS[method] if threshold is None else threshold
+    cutoff = THRESHOLDS[method] if threshold is None else threshold
     if method == "imodulon":
         return (
             f"the genes of largest weight, taken until D'Agostino's K² of the rest was at most {cutoff:g} "
@@ -82,22 +81,20 @@ def module_rule(result: Result, method: str, threshold: float | None) -> str:
         )
     if method == "fdr":
         return f"the genes whose robust z-score passed a false discovery rate of {cutoff:g}"
-    if threshold is None and not result.record.preparation.cells:
+    if threshold is None and not result.model.cells:
         return (
-            f"the genes with an absolute robust z-score of at least {_BULK_START:g}, plus {_BULK_RISE:.0%} "
-            f"of what the three strongest genes had on average beyond {_BULK_START:g}"
+            f"the genes with an absolute robust z-score of at least {BULK_START:g}, plus {BULK_RISE:.0%} "
+            f"of what the three strongest genes had on average beyond {BULK_START:g}"
             + f", and at least {cutoff:g}"
-            * bool(result.modalities)
+            * bool(result.model.modality_names)
         )
     return f"the genes with an absolute robust z-score of at least {cutoff:g}"
 
 
 def _covariates(result: Result) -> list[str]:
     table = result.stored("correlations")
-    # The sample key is the one column that the table rests on without testing it.
-    inputs = result.record.inputs.get("correlations")
-    untested = set() if inputs is None else set(inputs["column"]) - set(table["covariate"])
-    sample_key = next((name for name in obs_table(result.adata) if name in untested), None)
+    arguments = result.record.arguments["correlations"]
+    sample_key = arguments.get("sample_key")
     tests: dict[str, list[str]] = {}
     for row in table.drop_duplicates("covariate").to_dict("records"):
         if row["effect_type"] != "auroc":
@@ -105,8 +102,7 @@ def _covariates(result: Result) -> list[str]:
         elif row["n_level"] == row["n"]:
             test = "a paired t-test over the samples"
         else:
-            # Version 0.1 used ranks at every size.
-            small = row["n"] <= MOST_FOR_T_TEST and inputs is not None
+            small = row["n"] <= arguments["most_for_t_test"]
             test = f"a two-sided {'t-test' if small else 'Mann-Whitney test'} of each level against the rest"
         tests.setdefault(test, []).append(row["covariate"])
     parts = [
@@ -148,7 +144,7 @@ def _enrichment(result: Result) -> str:
     origin = f" from {_joined(arguments['files'])}" if "files" in arguments else ""
     cut = arguments["method"], arguments.get("threshold")
     own_cut = ""
-    if cut != (result.record.module_method, result.record.module_threshold):
+    if cut != (result.model.module_method, result.model.module_threshold):
         own_cut = f" For this test, a module was {module_rule(result, *cut)}."
     return (
         f"The up and down genes of {len(arguments['components'])} modules were tested for "
@@ -156,7 +152,7 @@ def _enrichment(result: Result) -> str:
         f"{arguments['min_size']} genes in the background), by a one-sided hypergeometric test whose "
         "expected overlap was that of genes of like expression, with fitted and other genes counted apart. "
         f"The background was the {arguments['background_size']:,} genes with a weight"
-        f"{', and each modality was tested on its own' * bool(result.modalities)}.{own_cut}"
+        f"{', and each modality was tested on its own' * bool(result.model.modality_names)}.{own_cut}"
     )
 
 
@@ -202,7 +198,7 @@ def methods(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
     >>> text = omica.get.methods(adata)
     """
     result = Result(adata, key)
-    rule = module_rule(result, result.record.module_method, result.record.module_threshold)
+    rule = module_rule(result, result.model.module_method, result.model.module_threshold)
     libraries = _joined(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "anndata"))
     paragraph = " ".join(
         [

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
-from .._stored import DEFAULT_KEY, MuData, Result
-from ._select import Selection, select
+from .._containers import MuData
+from .._programs.select import Selection, select
+from .._stored import DEFAULT_KEY, Result
 
 
 def variance_by_modality(
@@ -30,11 +31,11 @@ def variance_by_modality(
     >>> shares = omica.get.variance_by_modality(mdata)
     """
     result = Result(mdata, key)
-    if not result.modalities:
+    if not result.model.modality_names:
         raise ValueError("This fit has no modalities. See variance_ratio in get.components, or fit a MuData.")
     frame = pd.DataFrame(
-        result.record.variance_by_modality,
-        result.table.index.rename("component"),
-        pd.Index(result.modalities, name="modality"),
+        result.model.variance_by_modality,
+        result.model.table.index.rename("component"),
+        pd.Index(result.model.modality_names, name="modality"),
     )
-    return frame.iloc[select(result, components)].copy()
+    return frame.iloc[select(result.model, components)].copy()

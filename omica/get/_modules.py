@@ -2,55 +2,16 @@
 
 from __future__ import annotations
 
-import numbers
 import re
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-import scipy
 from anndata import AnnData
 
-from .._checks import one_of
-from .._stats.gene_scores import beyond_normality
+from .._programs.gene_scores import By
+from .._programs.modules import modules_of, resolve_cut
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result
-from ._select import Selection, select
-from ._top_genes import By, GeneScores, ranked
-
-_THRESHOLDS = {"z": 4.0, "fdr": 0.05, "imodulon": 550.0}
-#: In bulk data, a strong program also moves many genes a little. So the cut starts at this z-score, and
-#: rises by this share of the way to the mean of the three strongest genes.
-_BULK_START, _BULK_RISE = 3.0, 0.3
-
-
-def check_cut(method: str, threshold: float | None) -> None:
-    usual, limit = _THRESHOLDS[one_of("method", method, _THRESHOLDS)], 1 if method == "fdr" else np.inf
-    if threshold is not None and not (isinstance(threshold, numbers.Real) and 0 < threshold < limit):
-        raise ValueError(f"threshold={threshold!r} is out of range. A usual one for {method!r} is {usual}.")
-
-
-def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold: float | None) -> float:
-    """The cut is made among all genes of a modality, so that it stays where it is when some are dropped."""
-    cutoff = _THRESHOLDS[method] if threshold is None else threshold
-    if method == "imodulon":
-        weights = genes.whole.signatures[genes.estimated_in(code), component].astype(np.float64)
-        return np.abs(weights[beyond_normality(weights, cutoff)]).min(initial=np.inf)
-    if method == "fdr":
-        sizes = np.abs(genes.z_of_all(component, code))
-        passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= cutoff]
-        return passed.min(initial=np.inf)
-    if threshold is None and not genes.result.record.preparation.cells:
-        peak = np.sort(np.abs(genes.z_of_all(component, code)))[-3:].mean()
-        rising = _BULK_START + _BULK_RISE * max(peak - _BULK_START, 0)
-        # A program may be absent from a modality, whose noise must then stay out of the module.
-        return max(rising, cutoff) if genes.result.modalities else rising
-    return cutoff
-
-
-def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
-    cutoffs = np.array([_cutoff(genes, component, code, method, threshold) for code in genes.codes])
-    scores = genes.weights(component) if method == "imodulon" else genes.z(component)
-    return np.abs(scores) >= cutoffs[np.searchsorted(genes.codes, genes.modality)]
 
 
 def modules(
@@ -96,21 +57,9 @@ def modules(
     >>> omica.tl.ica(adata, 5)
     >>> modules = omica.get.modules(adata, "reliable", direction="up")
     """
-    result = Result(adata, key)
-    if method is None and threshold is None:
-        threshold = result.record.module_threshold
-    cut = method or result.record.module_method
-    check_cut(cut, threshold)
-    genes = GeneScores(result, "weight" if cut == "imodulon" else by, gene_symbols, modality)
-    frame = genes.frame(
-        {
-            at: ranked(genes.ranking(at), direction, _standing_out(genes, at, cut, threshold))
-            for at in select(result, components)
-        }
-    )
-    return frame.assign(
-        direction=np.where(frame["correlation" if by == "correlation" else "weight"] > 0, "up", "down")
-    )
+    programs = Result(adata, key).programs
+    cut = resolve_cut(programs, method, threshold)
+    return modules_of(programs, components, cut, gene_symbols, by, direction, modality)
 
 
 def _named_modules(adata: AnnData, components: Selection, options: dict[str, Any]) -> pd.DataFrame:

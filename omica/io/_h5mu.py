@@ -6,7 +6,7 @@ import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
-from .._stored import MuData
+from .._containers import MuData
 
 
 def read_h5mu(path: Path, layer: str | None, stream: bool | None) -> MuData:

@@ -13,8 +13,8 @@ import anndata as ad
 import h5py
 import pandas as pd
 
+from .._containers import MuData, is_mudata
 from .._log import warn
-from .._stored import MuData, is_mudata
 
 
 class _PatientFile(io.FileIO):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from anndata import AnnData
 
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
-from ..get._select import Selection
 from ._staging import staged
 
 

@@ -13,8 +13,9 @@ import h5py
 import pandas as pd
 
 from .. import get
+from .._containers import is_mudata
 from .._log import warn
-from .._stored import DEFAULT_KEY, is_mudata
+from .._stored import DEFAULT_KEY
 from ._files import existing
 from ._hdf5 import write_hdf5
 from ._report import write_report

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._containers import check_writable, obs_table
 from .._log import logger, warn
 from .._names import listed
-from .._stored import check_writable, obs_table
 from ._files import existing
 from ._grid import Grid, read_grid
 from ._keys import Key, find_keys

@@ -16,8 +16,8 @@ from anndata import AnnData
 
 from .. import get
 from .._log import warn
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import Selection
 from ._staging import staged, staged_files
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".gmt", ".rnk")

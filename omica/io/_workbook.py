@@ -16,7 +16,7 @@ from openpyxl.utils import get_column_letter
 
 from .. import get
 from .._names import VERDICTS
-from ..get._select import Selection
+from .._programs.select import Selection
 
 _MOST_ROWS = 1_048_575
 _SHEETS = {

@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from .. import get
 from .._checks import positive_integer
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
-from ..get._select import Selection
-from ..tl._match import match_components
+from ..tl import match_components
 from . import _style as style
 
 

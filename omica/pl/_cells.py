@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
-from ..get._select import Selection
 from . import _style as style
 from ._distributions import one_source
 

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import get
 from .._names import REPLICATES, STABLE
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, SCAN_KEY, Result
-from ..get._select import Selection
 from . import _style as style
 
 
@@ -26,7 +26,7 @@ def overview(
 ) -> np.ndarray:
     """Each component's explained variance and evidence, coloured by its verdict. Two panels.
 
-    The evidence is the replication, or the stability for a result of omica 0.1.
+    The evidence is the replication, or the stability for a result that has none.
 
     Examples
     --------
@@ -110,7 +110,7 @@ def convergence(adata: AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None = Non
     >>> omica.tl.ica(adata)
     >>> ax = omica.pl.convergence(adata)
     """
-    trace, tol = get.trace(adata, key=key), Result(adata, key).params.tol
+    trace, tol = get.trace(adata, key=key), Result(adata, key).model.params.tol
     ax = style.one_panel(ax, 5, 2.8)
     trace["change"] = trace["change"].clip(lower=tol / 1e4)
     several = trace["row"].nunique() > 1

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from .. import get
 from .._checks import positive_integer
 from .._names import listed
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import Selection
 from . import _style as style
 
 

@@ -8,8 +8,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .. import get
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
-from ..get._select import Selection
 from . import _style as style
 
 _MOST_GROUPS = 40

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import get
 from .._checks import positive_integer
+from .._programs.gene_scores import By, GeneScores
+from .._programs.select import Selection, select
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import Selection, select
-from ..get._top_genes import By, GeneScores
 from . import _style as style
 
 
@@ -90,10 +90,12 @@ def signatures(
     """
     names = style.titles(adata, components, key)
     count = min(max(60 // len(names), 1), 8) if n_genes is None else positive_integer("n_genes", n_genes)
-    genes = GeneScores(Result(adata, key), gene_symbols=gene_symbols)
-    z = pd.DataFrame(np.column_stack([genes.z(at) for at in select(genes.result, names.index)]), genes.names)
+    genes = GeneScores(Result(adata, key).programs, gene_symbols=gene_symbols)
+    z = pd.DataFrame(
+        np.column_stack([genes.z(at) for at in select(genes.programs, names.index)]), genes.names
+    )
     top = np.argsort(-z.abs().to_numpy(), axis=0, kind="stable")[:count].T.ravel()
     rows = list(dict.fromkeys(top))
-    labels = _labels(genes.names[rows], genes.modality_names[rows] if genes.result.modalities else None)
+    labels = _labels(genes.names[rows], genes.modality_names[rows] if genes.programs.modality_names else None)
     shown = (z / z.abs().max()).iloc[rows].set_axis(labels).set_axis(names.tolist(), axis=1)
     return style.heatmap(ax, shown, 1, "relative z-score")

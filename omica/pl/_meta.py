@@ -43,7 +43,7 @@ def meta_components(
     for name, members in table.groupby("meta_component", observed=True):
         typical = members.sort_values(["sign", "correlation"]).iloc[-1]
         adata = studies[typical["study"]]
-        symbols = gene_symbols if gene_symbols in Result(adata, key).gene_owner.var else None
+        symbols = gene_symbols if gene_symbols in Result(adata, key).programs.var else None
         genes = get.top_genes(adata, typical["component"], 3, gene_symbols=symbols, key=key)["gene"]
         labels.append(style.text(f"{name}: {', '.join(genes)}", 56))
     names = [style.text(name, 20) for name in studies]

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import get
-from .._stored import DEFAULT_KEY, MuData
-from ..get._select import Selection
+from .._containers import MuData
+from .._programs.select import Selection
+from .._stored import DEFAULT_KEY
 from . import _style as style
 
 #: With more components, the cells are too narrow for numbers.

@@ -17,8 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from .. import get
-from .._stored import obs_table
-from ..get._select import Selection
+from .._containers import obs_table
+from .._programs.select import Selection
 
 Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 Arguments = ParamSpec("Arguments")

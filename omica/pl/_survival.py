@@ -9,10 +9,10 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .. import get
 from .._checks import positive_integer
-from .._stats.cox import kaplan_meier
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import Selection
-from ..tl._follow_up import read_follow_up
+from .._study.cox import kaplan_meier
+from .._study.follow_up import read_follow_up
 from . import _style as style
 
 _GROUPS = {

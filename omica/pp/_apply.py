@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from .._containers import MuData, check_writable, detach, parts_of
 from .._matrix import transform_whole
-from .._stored import DEFAULT_KEY, Result, check_writable, refuse_mudata
+from .._stored import DEFAULT_KEY, Result
 from .._workers import start_workers
-from ..tl._input import Default, source_as_fitted
-from ..tl._prepared_values import in_genes_of, transform_to_fitted
 
 
 def apply_preparation(
-    adata: AnnData, *, n_jobs: int | None = None, key: str = DEFAULT_KEY, copy: bool = False
-) -> AnnData | None:
+    adata: AnnData | MuData, *, n_jobs: int | None = None, key: str = DEFAULT_KEY, copy: bool = False
+) -> AnnData | MuData | None:
     """Replace `X` by the values that were fitted, so that scanpy's plots and tests can use them.
 
     Values that are prepared already stay as they are. Sparse data stays sparse, and a Dask array lazy.
@@ -21,7 +20,7 @@ def apply_preparation(
     Returns
     -------
     `None`, or with `copy=True` the copy. Sets `X`, of shape `(n_obs, n_vars)`, and `uns["log1p"]` if omica
-    took a logarithm.
+    took a logarithm. In a MuData, they are set in each modality.
 
     Examples
     --------
@@ -29,15 +28,21 @@ def apply_preparation(
     >>> omica.tl.ica(adata, 5)
     >>> logged = omica.pp.apply_preparation(adata, copy=True)
     """
-    refuse_mudata(adata, "pp.apply_preparation")
     check_writable(adata, copy)
     if adata.isbacked:
         raise ValueError("Replacing X would change the backed file. Load it with .to_memory() first.")
-    result = Result(adata, key)
-    source = source_as_fitted(result, adata, Default.AS_FITTED)
+    prepared = {}
     with start_workers(n_jobs) as workers:
-        transform = transform_to_fitted(result, source, workers, check_all=False)
-    prepared = transform_whole(in_genes_of(source, result)[0], transform)
+        for matrix in Result(adata, key).scored():
+            slot, transform = matrix.query.slot, matrix.transform(workers)
+            values = slot.with_all_rows(transform_whole(matrix.own_features()[0], transform))
+            prepared[slot.part.name] = values, None if transform is None else transform.to_base
     target = adata.copy() if copy else adata
-    Result(target, key).store_values(prepared, None if transform is None else transform.to_base)
+    for part in parts_of(target):
+        if part.name in prepared:
+            detach(part.adata)
+            part.adata.X, base = prepared[part.name]
+            if base is not None:
+                # scanpy undoes the logarithm by this entry, for its fold changes.
+                part.adata.uns["log1p"] = {"base": float(base)}
     return target if copy else None

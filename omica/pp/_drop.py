@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from .._assay.look import Look, peek
+from .._containers import MuData, check_anndata, is_mudata, parts_of, slot_of
 from .._log import logger
 from .._matrix import as_matrix
 from .._names import listed
-from .._prepare.sample import Sample, peek
-from .._stored import MuData, check_anndata, is_mudata
 from .._workers import start_workers
-from ..tl._input import source_of
 
 
 def _drop_in_modalities(mdata: MuData, missing: bool, n_jobs: int | None) -> MuData:
@@ -48,10 +47,10 @@ def drop_unusable(adata: AnnData, *, missing: bool = False, n_jobs: int | None =
     check_anndata(adata)
     if is_mudata(adata):
         return _drop_in_modalities(adata, missing, n_jobs)
-    values = source_of(adata, None).values
+    values = slot_of(parts_of(adata)[0]).values
     with start_workers(n_jobs) as workers:
         matrix = as_matrix(values, workers, in_tiles=True)
-        empty = (matrix.row_sums() == 0) & (Sample(peek(values, workers)).negative_share == 0)
+        empty = (matrix.row_sums() == 0) & (Look(peek(values, workers)).negative_share == 0)
         broken = matrix.count_nonfinite() > 0 if missing else None
     if empty.all():
         raise ValueError("Every observation is empty. Check that this is the matrix of values.")

@@ -1,15 +1,15 @@
 """Tools that compute on an AnnData."""
 
+from .._study.covariates import NothingToRelate
+from ._match import match_components
 from ._check import check_annotations
 from ._correlate import correlate
-from ._covariates import NothingToRelate
 from ._dependence import dependence
 from ._differential import differential
 from ._enrich import enrich
 from ._ica import ica
 from ._keep_reliable import keep_reliable
 from ._label import label_components
-from ._match import match_components
 from ._meta import meta_components
 from ._module_cut import set_module_cut
 from ._project import project

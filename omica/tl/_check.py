@@ -4,59 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._stored import check_anndata, features_of, obs_table
-from ..get._modules import check_cut
-from ..get._select import gene_names
+from .._containers import check_anndata, obs_table, var_table
+from .._programs.enrichment import check_names_match
+from .._programs.modules import check_cut
+from .._programs.select import gene_names
+from .._study.covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
+from .._study.differential import check_design
+from .._study.follow_up import read_follow_up
 from ..io._gene_map import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
 from ..io._gene_sets import GeneSets, read_gene_sets
-from ._covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
-from ._differential import read_study
-from ._enrich import check_names_match
-from ._follow_up import read_follow_up
-from ._samples import members_of
-from ._study_design import NotEstimable
 
 
-def _symbol_column(adata: AnnData, sets: dict[str, list[str]]) -> str | None:
+def _symbol_column(var: pd.DataFrame, sets: dict[str, list[str]]) -> str | None:
     if sets:
         known = {without_version(gene) for genes in sets.values() for gene in genes}
-        columns = [None, *(name for name, column in adata.var.items() if column.dtype.kind not in "fb")]
-        return max(
-            columns, key=lambda column: gene_names(adata, column).map(without_version).isin(known).sum()
-        )
-    named = [name for name in adata.var if SYMBOL_COLUMN.fullmatch(str(name)) or name == ORIGINAL_NAME]
+        columns = [None, *(name for name, column in var.items() if column.dtype.kind not in "fb")]
+        return max(columns, key=lambda column: gene_names(var, column).map(without_version).isin(known).sum())
+    named = [name for name in var if SYMBOL_COLUMN.fullmatch(str(name)) or name == ORIGINAL_NAME]
     return next(iter(named), None)
-
-
-def _check_design(
-    obs: pd.DataFrame,
-    names: list[str],
-    forced: dict[str, str],
-    sample_key: str | None,
-    groupby: str | None,
-    reference: object,
-) -> None:
-    """`names` are the covariate and what to adjust for. One group that can be tested is enough."""
-    if names[0] in (*names[1:], sample_key, groupby):
-        raise ValueError(
-            f"{names[0]!r} is to be tested, so it cannot also be adjust_for, sample_key or groupby. "
-            "Pass it once."
-        )
-    kinds = {name: forced[name] for name in names if name in forced}
-    study, groups, complete = read_study(obs, names, kinds, sample_key, groupby, reference)
-    # Whether a design can be estimated does not depend on the sources, so noise stands in for them.
-    noise, reason = np.random.default_rng(0).normal(size=(len(obs), 1)), "It has no values. Fill them in."
-    for rows in [np.arange(len(obs))] if groups is None else members_of(groups):
-        try:
-            study.fit(noise, rows[complete[rows]])
-            return
-        except NotEstimable as error:
-            reason = str(error)
-    raise NotEstimable(reason if groups is None else f"No level of {groupby!r} can be tested. {reason}")
 
 
 def check_annotations(
@@ -99,7 +67,7 @@ def check_annotations(
     check_anndata(adata)
     check_cut(*module_cut)
     sets = read_gene_sets(gene_sets) if gene_sets is not None else {}
-    features = features_of(adata)
+    features = var_table(adata)
     symbols = gene_symbols or _symbol_column(features, sets)
     gene_names(features, symbols)
     if sets:
@@ -111,7 +79,7 @@ def check_annotations(
             raise ValueError(f"{item}. Leave it out of the covariates.")
     held = as_list(adjust_for)
     if differential is not None:
-        _check_design(obs_table(adata), [differential, *held], forced, sample_key, groupby, reference)
+        check_design(obs_table(adata), [differential, *held], forced, sample_key, groupby, reference)
     if survival is not None:
         read_follow_up(adata, *survival, held, sample_key, as_list(categorical), as_list(numeric))
     return symbols

@@ -10,17 +10,25 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
+from .._containers import Default, check_writable, is_mudata, obs_table
 from .._log import logger
 from .._matrix import Transform
-from .._stats.association import Covariate, adjusted
-from .._stored import DEFAULT_KEY, Result, check_writable, is_mudata, obs_table
+from .._programs.remove import NotTheFittedValues
+from .._programs.select import Selection, select, with_components
+from .._stats.multiple import adjusted
+from .._stored import DEFAULT_KEY, Result
+from .._study.association import MOST_FOR_T_TEST, Covariate
+from .._study.covariate_tests import Samples, test_observations
+from .._study.covariates import (
+    NothingToRelate,
+    Unusable,
+    as_list,
+    expand_entries,
+    forced_kinds,
+    read_covariates,
+)
+from .._study.samples import read_grouping
 from .._workers import Workers, start_workers
-from ..get._select import Selection, select, with_components
-from ._covariate_tests import Samples, test_observations
-from ._covariates import NothingToRelate, Unusable, as_list, expand_entries, forced_kinds, read_covariates
-from ._input import Default, source_as_fitted
-from ._prepared_values import NotTheFittedValues, transform_to_fitted
-from ._samples import read_grouping
 
 #: The adjusted p-value up to which a row counts as significant, as in the plot and the report.
 _FDR = 0.05
@@ -95,7 +103,7 @@ def correlate(
     """
     check_writable(adata)
     result = Result(adata, key)
-    chosen, method = select(result, components), one_of("method", method, ("pearson", "spearman"))
+    chosen, method = select(result.model, components), one_of("method", method, ("pearson", "spearman"))
     samples = (
         None if sample_key is None else Samples(read_grouping(obs_table(adata), "sample_key", sample_key))
     )
@@ -107,15 +115,17 @@ def correlate(
     names = usual if keys is None else as_list(keys)
     named, names = set() if keys is None else set(names), expand_entries(adata, names)
     no_genes = all(name in adata.obs or str(name).partition(":")[0] in adata.obsm for name in names)
-    source = None if no_genes or is_mudata(adata) else source_as_fitted(result, adata, layer)
+    matrix = None if no_genes or is_mudata(adata) else result.scored(layer)[0]
 
     def prepare() -> Transform | None:
         try:
-            return source and transform_to_fitted(result, source, Workers(), check_all=False)  # type: ignore[return-value]
+            return None if matrix is None else matrix.transform(Workers())
         except NotTheFittedValues:
             return None
 
-    read = read_covariates(adata, names, forced, source, gene_symbols, prepare)
+    read = read_covariates(
+        adata, names, forced, None if matrix is None else matrix.query.slot, gene_symbols, prepare
+    )
     if samples is not None:
         read = [samples.checked(item) if isinstance(item, Covariate) else item for item in read]
     covariates = [item for item in read if isinstance(item, Covariate)]
@@ -134,12 +144,18 @@ def correlate(
     with start_workers(n_jobs) as workers:
         test = test_observations if samples is None else samples.test
         frame = pd.concat(test(sources, covariates, method, workers), ignore_index=True)
-    frame["component"] = result.table.index[chosen[frame["component"]]]
+    frame["component"] = result.model.table.index[chosen[frame["component"]]]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
-    position = result.table.index.get_indexer(pd.Index(frame["component"]))
+    position = result.model.table.index.get_indexer(pd.Index(frame["component"]))
     frame = frame.iloc[_ranking(frame, position)]
-    result.store_table("correlations", frame, [*(item.name for item in covariates), *as_list(sample_key)])
-    return with_components(result, frame)
+    result.store_table(
+        "correlations",
+        frame,
+        [*(item.name for item in covariates), *as_list(sample_key)],
+        sample_key=sample_key,
+        most_for_t_test=MOST_FOR_T_TEST,
+    )
+    return with_components(result.model, frame)
 
 
 def _ranking(frame: pd.DataFrame, position: np.ndarray) -> np.ndarray:

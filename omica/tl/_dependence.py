@@ -8,9 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
+from .._programs.select import Selection, select
 from .._stats.dependence import mutual_information
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import Selection, select
 
 
 def dependence(
@@ -41,8 +41,10 @@ def dependence(
     >>> information = omica.tl.dependence(adata)
     """
     result = Result(adata, key)
-    chosen = select(result, components)
-    side = one_of("across", across or result.params.independent, ("obs", "var"))
-    values = result.sources if side == "obs" else result.genes.signatures[result.genes.fitted]
-    names = result.table.index[chosen].rename("component")
+    chosen = select(result.model, components)
+    side = one_of("across", across or result.model.params.independent, ("obs", "var"))
+    values = (
+        result.sources if side == "obs" else result.programs.genes.signatures[result.programs.genes.fitted]
+    )
+    names = result.model.table.index[chosen].rename("component")
     return pd.DataFrame(mutual_information(values[:, chosen]), names, names)

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._containers import check_writable, obs_table
 from .._log import logger
-from .._names import listed
-from .._stats.association import Covariate, adjusted
-from .._stored import DEFAULT_KEY, Result, check_writable, obs_table
-from ..get._select import with_components
-from ._covariates import Unusable, as_list, check_usable, forced_kinds, from_column
-from ._samples import members_of, per_sample, read_grouping, varies_in
-from ._study_design import NotEstimable, Study
+from .._programs.select import with_components
+from .._stats.multiple import adjusted
+from .._stored import DEFAULT_KEY, Result
+from .._study.covariates import as_list, forced_kinds
+from .._study.differential import read_study, test_groups, test_rows
 
 
 def differential(
@@ -96,10 +94,11 @@ def differential(
             len(complete),
         )
 
+    sources = pd.DataFrame(result.sources, columns=result.model.table.index, copy=False)
     if groups is None:
-        frame = _test(result, study, "", np.flatnonzero(complete))
+        frame = test_rows(sources, study, "", np.flatnonzero(complete))
     else:
-        frame = _test_groups(result, study, groups, complete)
+        frame = test_groups(sources, study, groups, complete)
     if untested := frame["pval"].isna().sum():
         logger.info(
             "%d rows have no p-value, because a level has only one observation or sample, or because the "
@@ -119,104 +118,4 @@ def differential(
         reference=study.covariate.levels[study.reference] if study.covariate.levels else None,
         paired=study.paired,
     )
-    return with_components(result, frame)
-
-
-def read_study(
-    obs: pd.DataFrame,
-    names: list[str],
-    forced: dict[str, str],
-    sample_key: str | None,
-    groupby: str | None,
-    reference: object,
-) -> tuple[Study, Covariate | None, np.ndarray]:
-    """The study of the first of `names`, its groups, and the observations that have every value."""
-    tested, *held = _read_columns(obs, names, forced)
-    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
-    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
-    study = _plan(tested, _reference_code(tested, reference), held, samples)
-    return study, groups, np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
-
-
-def _read_columns(obs: pd.DataFrame, names: list[str], forced: dict[str, str]) -> list[Covariate]:
-    if unknown := [name for name in (*names, *forced) if name not in obs]:
-        raise KeyError(f"Not a column of obs: {unknown}. obs has {list(obs.columns)}.")
-    try:
-        columns = [from_column(name, obs[name], forced.get(name)) for name in names]
-        for column in columns:
-            # To adjust for a constant does no harm.
-            if column is columns[0] or len(column.levels or []) > 1:
-                check_usable(column)
-    except Unusable as reason:
-        raise ValueError(f"{reason}. Pass another column, or list it in numeric= or categorical=.") from None
-    for column in columns:
-        if column.levels is None and column.name not in forced and (column.known % 1 == 0).all():
-            name = column.name
-            logger.info(
-                "%r is taken as a quantity. Pass categorical=[%r] if its numbers name groups.", name, name
-            )
-    return columns
-
-
-def _reference_code(covariate: Covariate, reference: object) -> int:
-    if reference is None:
-        return 0
-    if covariate.levels is None:
-        raise ValueError(
-            f"{covariate.name!r} is a quantity, so it has no reference. Leave that out, or pass "
-            f"categorical={covariate.name!r}."
-        )
-    names = [str(reference), *([str(reference).removesuffix(".0")] if isinstance(reference, float) else [])]
-    for name in names:
-        if name in covariate.levels:
-            return covariate.levels.index(name)
-    raise KeyError(
-        f"reference={reference!r} is not a level of {covariate.name!r}. "
-        f"Pass one of {listed(covariate.levels, 20)}."
-    )
-
-
-def _plan(covariate: Covariate, reference: int, held: list[Covariate], samples: Covariate | None) -> Study:
-    """Whether a study is paired is decided on all its cells, so that every group gets the same test."""
-    if samples is None or not samples.present.any():
-        return Study(covariate, reference, held, samples, paired=False)
-    members = members_of(samples)
-    if (of_sample := per_sample(covariate, members)) is not None:
-        covariate = replace(covariate, values=of_sample.values[samples.values])
-        return Study(covariate, reference, held, samples, paired=False)
-    if 1 < (pairs := varies_in(covariate, members).sum()) < len(members):
-        logger.warning(
-            "%r varies within %d of the %d samples of %r. It was tested in pairs, without the others.",
-            *(covariate.name, pairs, len(members), samples.name),
-        )
-    return Study(covariate, reference, held, samples, paired=True)
-
-
-def _test(result: Result, study: Study, group: str, rows: np.ndarray) -> pd.DataFrame:
-    levels, found, n = study.fit(result.sources, rows)
-    return pd.DataFrame(
-        {
-            "component": np.tile(result.table.index, len(levels)),
-            "group": group,
-            "level": np.repeat(levels, len(result.table)),
-            "effect": found.effect.ravel(),
-            "se": found.se.ravel(),
-            "n": n,
-            "pval": found.pval.ravel(),
-        }
-    )
-
-
-def _test_groups(result: Result, study: Study, groups: Covariate, complete: np.ndarray) -> pd.DataFrame:
-    frames, left_out = [], dict[str, list[str]]()
-    for group, rows in zip(groups.levels or [], members_of(groups), strict=True):
-        try:
-            frames.append(_test(result, study, group, rows[complete[rows]]))
-        except NotEstimable as reason:
-            left_out.setdefault(str(reason), []).append(group)
-    reasons = " ".join(f"In {listed(names)}: {reason}" for reason, names in left_out.items())
-    if not frames:
-        raise NotEstimable(f"No level of {groups.name!r} can be tested. {reasons or 'It has no values.'}")
-    if left_out:
-        logger.warning("Some levels of %r were left out. %s", groups.name, reasons)
-    return pd.concat(frames, ignore_index=True)
+    return with_components(result.model, frame)

@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from anndata import AnnData
 
 from .. import _stored
+from .._assay.data import assemble, resolve_weighting
+from .._assay.inputs import prepare_modalities, slots_to_fit
 from .._checks import one_of
-from .._fit import check_fit_memory, fit
+from .._containers import Default, MuData, Slot, check_writable
+from .._containers.parts import places_of_features
+from .._fit.space import choose_space
+from .._fit.steps import check_fit_memory
+from .._ica.settings import Settings, resolve_settings
 from .._log import logger, warn_not_converged
 from .._matrix.dask import is_dask
 from .._names import summarize_verdicts
-from .._prepare.standardize import Standardized
-from .._solve.settings import Settings, resolve_settings
-from .._stored import MuData, Params
-from .._whiten.embedding import through_embedding, without_batches
+from .._programs.build import Request, fit
+from .._study.batches import batches_to_fit, confounded_columns, read_embedding
 from .._workers import Workers, start_workers
-from ._batches import batches_to_fit, confounded_columns, read_embedding
-from ._input import Default, Prepared, positions_in, prepare, resolve_scale, source_of
-from ._joined import Joined
-from ._modalities import prepare_modalities
-from ._record import record_of
 
 #: Before the number is chosen, there must be room for this many.
 _FEW_COMPONENTS = 5
@@ -36,6 +34,7 @@ def ica(
     n_comps: int | None = None,
     *,
     values: str | Mapping[str, str] = "auto",
+    observations: str | Mapping[str, str] = "auto",
     layer: str | Mapping[str, str | None] | None = None,
     use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
@@ -71,8 +70,8 @@ def ica(
         Observations × genes. The matrix may be dense or sparse, and in memory, in a backed h5ad, in zarr or
         in a Dask array. It is never changed. A dense matrix in memory may have missing values.
         The modalities of a MuData are fitted together, and samples may lack some of them. Each is prepared
-        on its own, and weighted so that its features have a mean variance of 1. `values`, `layer`,
-        `mask_var` and `n_top_genes` may then be dicts by modality.
+        on its own, and weighted so that its features have a mean variance of 1. `values`,
+        `observations`, `layer`, `mask_var` and `n_top_genes` may then be dicts by modality.
     n_comps
         The number of components. `None` chooses it.
     values
@@ -80,6 +79,9 @@ def ica(
         `"proportions"` are logged. `"intensities"` are brought to one level and logged, and their zeros are
         missing. `"log"`, `"betas"` and `"scaled"` values are fitted as they are.
         `"auto"` judges by how the values behave.
+    observations
+        `"cells"` for single cells and spots, or `"samples"` for bulk data. `"auto"` takes 50 or more
+        observations for cells if even their common genes are often zero.
     layer
         The layer to fit, or `None` for `X`.
     use_raw
@@ -169,7 +171,7 @@ def ica(
     >>> genes = omica.get.top_genes(adata, "reliable")
     """
     started = time.perf_counter()
-    _stored.check_writable(adata, copy)
+    check_writable(adata, copy)
     keys = _stored.Keys.of(key_added)
     one_of("independent", independent, ("auto", "obs", "var"))
     settings = resolve_settings(
@@ -184,115 +186,65 @@ def ica(
         n_runs=n_runs,
         resample=resample,
     )
-    scale = resolve_scale(scale)
+    request = Request(
+        settings=settings,
+        fun=fun,
+        alpha=float(alpha),
+        independent=independent,
+        scale=resolve_weighting(scale),
+        extend_signatures=bool(extend_signatures),
+        lazy=lazy,
+        batch_key=batch_key,
+        use_rep=use_rep,
+    )
     if batch_key is not None and use_rep is not None:
         raise ValueError("batch_key and use_rep both say how to treat batches. Pass only one of them.")
     if lazy and (batch_key or use_rep):
         raise ValueError("batch_key and use_rep need all the sources in memory. Leave out lazy=True.")
+    slots = slots_to_fit(adata, layer, use_raw)
     batches = None if batch_key is None else batches_to_fit(adata, batch_key)
     embedding = None if use_rep is None else read_embedding(adata, use_rep, settings.n_comps)
     confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches)
+
     with start_workers(n_jobs) as workers:
-        choosing = {"values": values, "layer": layer, "mask_var": mask_var, "n_top_genes": n_top_genes}
-        prepared: Prepared | Joined
-        data: Standardized
-        if _stored.is_mudata(adata):
-            if use_raw:
-                raise ValueError(
-                    "use_raw does not apply to a MuData. Put the values in a layer, and pass layer=."
-                )
-            prepared = Joined(
-                prepare_modalities(adata, batches, workers, **choosing), adata.n_obs, scale, workers
-            )
-            data, own_genes = prepared.data, prepared.own_genes
-        else:
-            prepared = _prepare_matrix(adata, use_raw, lazy, batches, settings, workers, **choosing)
-            data = prepared.standardized(scale, workers, whitening=True)
-            own_genes = positions_in(prepared.source, adata)
-        embedded = None if embedding is None else through_embedding(data, embedding)
-        if batches is not None and batches.any():
-            embedded = without_batches(data, batches, settings.n_comps)
-        found, choices = fit(data if embedded is None else embedded.data, settings, independent, lazy)
-        plain_source: np.ndarray | float = np.nan
-        alignment = None
-        if embedded is not None:
-            unmixing = embedded.on_genes(found.components.unmixing)
-            found = replace(found, components=replace(found.components, unmixing=unmixing))
-            plain_source, alignment = (
-                data.product(unmixing[:, :1])[:, 0],
-                embedded.alignment_of_sources(unmixing),
-            )
-        if isinstance(prepared, Prepared) and prepared.gapped is not None:
-            weights = found.components.unmixing[:, 0] / data.scale
-            plain_source = np.nansum((prepared.gapped - data.moments.mean) * weights, axis=1)
-        params = Params(
-            n_comps=found.components.sources.shape[1],
-            independent=found.side,
-            scale=scale,
-            algorithm=settings.algorithm,
-            fun=fun,
-            alpha=float(alpha),
-            n_runs=settings.n_runs,
-            resample=settings.resample,
-            tol=settings.tol,
-            max_iter=settings.max_iter,
-            extend_signatures=bool(extend_signatures),
-            random_state=settings.seed,
-            values=prepared.preparation.kind,
-            use_raw=bool(use_raw),
-            layer=layer if isinstance(layer, str) else None,
-            mask_var=prepared.mask_column,
-            w_init=settings.w_init,
-            batch_key=batch_key,
-            use_rep=use_rep,
+        _check_before_work(adata, slots, settings, lazy, workers)
+        modalities = prepare_modalities(
+            adata,
+            slots,
+            batches,
+            workers,
+            values=values,
+            observations=observations,
+            mask_var=mask_var,
+            n_top_genes=n_top_genes,
         )
-        record, genes = record_of(params, prepared, data, found, choices, batches)
-    if not found.n_converged:
+        data = assemble(modalities, adata.n_obs, request.scale, workers)
+        space = choose_space(data.standardized, batches, embedding, settings.n_comps)
+        found = fit(data, space, request)
+
+    record = _stored.Record(found.model, _stored.History.of(found, confounding))
+    if not record.history.n_runs_converged:
         warn_not_converged(settings.max_iter, settings.n_runs)
-    record, target = (
-        replace(record, alignment=alignment, confounding=confounding),
-        adata.copy() if copy else adata,
-    )
-    _stored.write(
-        target,
-        keys,
-        record,
-        found.components.sources,
-        genes.take(own_genes),
-        prepared.transform,
-        plain_source,
-        own_genes,
-    )
+    target = adata.copy() if copy else adata
+    _stored.write(target, keys, record, found.scores, dict(enumerate(slots)), found.model.all_genes)
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
-        summarize_verdicts(found.statistics["verdict"]),
-        found.n_converged,
+        summarize_verdicts(found.model.table["verdict"]),
+        record.history.n_runs_converged,
         settings.n_runs,
         time.perf_counter() - started,
     )
     return target if copy else None
 
 
-def _prepare_matrix(
-    adata: AnnData,
-    use_raw: bool,
-    lazy: bool,
-    batches: np.ndarray | None,
-    settings: Settings,
-    workers: Workers,
-    **given: Any,
-) -> Prepared:
-    if by_modality := [name for name, value in given.items() if isinstance(value, Mapping)]:
-        raise ValueError(
-            f"{by_modality[0]} is a dict by modality, but an AnnData has none. Pass a single value."
-        )
-    source = source_of(adata, given["layer"], use_raw)
-    # Names that cannot be matched are refused before the work.
-    positions_in(source, adata)
+def _check_before_work(
+    adata: AnnData | MuData, slots: list[Slot], settings: Settings, lazy: bool, workers: Workers
+) -> None:
+    # This refuses names in `raw` that cannot be matched.
+    places_of_features(slots, adata.n_vars)
     if not lazy:
-        check_fit_memory(source.values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
-    elif not is_dask(source.values):
+        check_fit_memory(slots[0].values, settings.n_comps or _FEW_COMPONENTS, settings, workers)
+    elif slots[0].part.name or not is_dask(slots[0].values):
         raise ValueError(
             "lazy=True needs a Dask array. Leave it out, or open the matrix with read_elem_lazy."
         )
-    return prepare(adata, source, given["values"], given["mask_var"], given["n_top_genes"], workers, batches)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from .._containers import check_writable
 from .._names import summarize_verdicts
-from .._stored import DEFAULT_KEY, Result, check_writable
-from ..get._select import select
+from .._programs.select import select
+from .._stored import DEFAULT_KEY, Result
 
 
 def keep_reliable(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
@@ -24,10 +25,11 @@ def keep_reliable(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
     """
     check_writable(adata)
     result = Result(adata, key)
-    chosen = select(result, "reliable")
+    chosen = select(result.model, "reliable")
     if not len(chosen):
         raise ValueError(
-            f"No component is reliable ({summarize_verdicts(result.table['verdict'])}). "
+            f"No component is reliable ({summarize_verdicts(result.model.table['verdict'])}). "
             "Fit again with n_comps=None and several runs."
         )
-    return result.store_reliable(result.sources.take(chosen, axis=1))
+    result.store_in_obsm(result.keys.reliable, result.sources.take(chosen, axis=1))
+    return result.keys.reliable

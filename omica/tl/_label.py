@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from anndata import AnnData
 
 from .._names import VERDICTS
+from .._programs.select import labels_of, select
 from .._stored import DEFAULT_KEY, Result
-from ..get._select import labels_of, select
 
 
 def label_components(
@@ -34,10 +34,10 @@ def label_components(
     >>> sources = omica.get.sources(adata, "strongest")
     """
     result = Result(adata, key)
-    current = labels_of(result)
+    current = labels_of(result.model)
     for component, label in labels.items():
         text = " ".join(str(label or "").split())
         if text in VERDICTS or re.fullmatch(r"IC\d+", text):
             raise ValueError(f"The label {label!r} already selects components. Choose another word.")
-        current.iloc[select(result, component)] = text
-    result.store(labels={name: label for name, label in current.items() if label})
+        current.iloc[select(result.model, component)] = text
+    result.store_in_model(labels={name: label for name, label in current.items() if label})

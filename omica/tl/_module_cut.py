@@ -6,8 +6,8 @@ from typing import Literal
 
 from anndata import AnnData
 
+from .._programs.modules import check_cut
 from .._stored import DEFAULT_KEY, Result
-from ..get._modules import check_cut
 
 
 def set_module_cut(
@@ -34,5 +34,6 @@ def set_module_cut(
     """
     check_cut(method, threshold)
     result = Result(adata, key)
-    if (method, threshold) != (result.record.module_method, result.record.module_threshold):
-        result.store(module_method=method, module_threshold=threshold, enrichment=None)
+    if (method, threshold) != (result.model.module_method, result.model.module_threshold):
+        result.store_in_model(module_method=method, module_threshold=threshold)
+        result.drop_table("enrichment")

@@ -2,44 +2,17 @@
 
 from __future__ import annotations
 
-import numpy as np
 from anndata import AnnData
 
-from .._log import warn
-from .._matrix import Matrix, as_matrix, check_dense_fits, subtract_product
-from .._stored import DEFAULT_KEY, GeneTable, Result, check_writable, refuse_mudata, storable_key
-from .._whiten.regression import regress_genes
+from .._containers import Default, MuData, check_writable, detach, parts_of
+from .._matrix import check_dense_fits
+from .._programs.select import Selection, select
+from .._stored import DEFAULT_KEY, Result, storable_key
 from .._workers import start_workers
-from ..get._select import Selection, select
-from ._input import Default, source_as_fitted
-from ._prepared_values import in_genes_of, transform_to_fitted
-
-
-def _weights(result: Result, genes: GeneTable, matrix: Matrix) -> np.ndarray:
-    """Each gene's change per source, in the prepared units."""
-    weights = np.where(genes.estimated[:, None], genes.signatures * genes.scale[:, None], 0)
-    unseen = ~genes.estimated & np.isnan(genes.std)
-    if unseen.any() and result.params.extend_signatures:
-        if result.record.projected:
-            warn(f"The reference has no weights for {unseen.sum():,} genes, so they are left as they are.")
-    elif unseen.any():
-        if result.adata.n_obs != result.record.n_obs and not result.record.projected:
-            raise ValueError(
-                "The genes outside the fit have no stored weights, and a part of the observations would give "
-                "other ones. Remove the components before you subset, or fit with extend_signatures=True."
-            )
-        rest, fitted = regress_genes(matrix, result.sources), genes.fitted
-        # Signatures across genes have mean zero. The other genes lose as much as the fitted ones did.
-        offsets = (rest.slopes[fitted] / genes.scale[fitted, None]).mean(
-            axis=0
-        ) * result.record.centred_signatures
-        scale = result.params.scale_of_others(rest.std, genes.std[fitted], genes.scale[fitted])
-        weights[unseen & rest.estimated] = (rest.slopes - np.outer(scale, offsets))[unseen & rest.estimated]
-    return weights
 
 
 def remove_components(
-    adata: AnnData,
+    adata: AnnData | MuData,
     components: Selection,
     *,
     layer: str | Default | None = Default.AS_FITTED,
@@ -47,7 +20,7 @@ def remove_components(
     n_jobs: int | None = None,
     key: str = DEFAULT_KEY,
     copy: bool = False,
-) -> AnnData | None:
+) -> AnnData | MuData | None:
     """Subtract components and keep all the rest: `prepared X − sources @ (signatures · scale).T`.
 
     The values are prepared as they were for the fit, unless they are prepared already. Genes outside the fit
@@ -68,7 +41,8 @@ def remove_components(
 
     `layers["ica_removed"]` (or `"<key>_removed"`), shape `(n_obs, n_vars)`
         The values without those components. They are dense, and in the prepared units: after a fit of raw
-        counts, these are logs of normalised counts. For Dask input they are lazy.
+        counts, these are logs of normalised counts. For Dask input they are lazy. In a MuData, each
+        modality gets the layer.
 
     Examples
     --------
@@ -77,21 +51,28 @@ def remove_components(
     >>> omica.tl.remove_components(adata, ["IC2"])
     >>> cleaned = adata.layers["ica_removed"]
     """
-    refuse_mudata(adata, "tl.remove_components")
     check_writable(adata, copy)
     result = Result(adata, key)
     if components is None:
         raise ValueError("Name the components to remove, such as ['IC2', 'IC5'].")
-    chosen, source = select(result, components), source_as_fitted(result, adata, layer)
+    chosen = select(result.model, components)
     name = storable_key(key_added or result.keys.removed)
-    if name == source.layer:
-        raise ValueError(f"Writing layers[{name!r}] would overwrite the fitted data. Pass another key_added.")
-    values, genes = in_genes_of(source, result)
-    check_dense_fits(values)
+    matrices = result.scored(layer)
+    for matrix in matrices:
+        if name == matrix.query.slot.layer:
+            raise ValueError(
+                f"Writing layers[{name!r}] would overwrite the fitted data. Pass another key_added."
+            )
+        check_dense_fits(matrix.own_features()[0])
+    cleaned = {}
     with start_workers(n_jobs) as workers:
-        transform = transform_to_fitted(result, source, workers, check_all=True)
-        weights = _weights(result, genes, as_matrix(values, workers, transform=transform, in_tiles=True))
-        cleaned = subtract_product(values, transform, result.sources[:, chosen], weights[:, chosen], workers)
+        for matrix in matrices:
+            slot = matrix.query.slot
+            with slot.part.named_in_errors():
+                cleaned[slot.part.name] = slot.with_all_rows(matrix.without(chosen, workers))
     target = adata.copy() if copy else adata
-    Result(target, key).store_layer(name, cleaned)
+    for part in parts_of(target):
+        if part.name in cleaned:
+            detach(part.adata)
+            part.adata.layers[name] = cleaned[part.name]
     return target if copy else None

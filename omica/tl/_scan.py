@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .. import _stored
+from .._assay.data import assemble, resolve_weighting
+from .._assay.inputs import prepare_modalities, slots_to_fit
 from .._checks import one_of, positive_integer
-from .._fit import Fit, fit_whitened, resolve_side
-from .._judge.choose import LADDER, choose_n_comps
-from .._judge.evidence import Evidence
+from .._containers import Default, check_writable
+from .._fit.choose import LADDER, choose_n_comps
+from .._fit.evidence import Evidence
+from .._fit.steps import find_whitened, judge_components, resolve_side
+from .._fit.whitening import whiten_exactly
+from .._ica.settings import resolve_settings
+from .._ica.shape import correlations
 from .._log import logger, progress, warn
 from .._names import VERDICTS, component_names
-from .._solve.settings import resolve_settings
-from .._stats.shape import correlations
-from .._stored import refuse_mudata
-from .._whiten.whitening import whiten_exactly
 from .._workers import start_workers
-from ._input import Default, prepare, resolve_scale, source_of
 
 #: What a component that is not reliable costs in the score, where a reliable one gains 1. Surplus
 #: components do little harm, so the score only breaks ties toward the smaller fit.
 _PENALTY = 0.1
+
+
+class Fit(NamedTuple):
+    sources: np.ndarray
+    statistics: dict[str, np.ndarray]
+    n_converged: int
 
 
 def scan_n_comps(
@@ -34,6 +41,7 @@ def scan_n_comps(
     n_comps: Iterable[int] | int | None = None,
     *,
     values: str = "auto",
+    observations: str = "auto",
     layer: str | None = None,
     use_raw: bool = False,
     mask_var: Any = Default.HIGHLY_VARIABLE,
@@ -82,8 +90,7 @@ def scan_n_comps(
     >>> adata = omica.datasets.three_processes()
     >>> summary = omica.tl.scan_n_comps(adata, [2, 3, 4])
     """
-    refuse_mudata(adata, "tl.scan_n_comps")
-    _stored.check_writable(adata)
+    check_writable(adata)
     key = _stored.check_scan_key(adata, key_added or _stored.SCAN_KEY)
     one_of("independent", independent, ("auto", "obs", "var"))
     ks = _numbers_to_try(n_comps)
@@ -101,15 +108,27 @@ def scan_n_comps(
     if settings.n_runs < 2:
         raise ValueError("A scan compares runs. Pass n_runs of at least 2.")
     with start_workers(n_jobs) as workers:
-        prepared = prepare(adata, source_of(adata, layer, use_raw), values, mask_var, n_top_genes, workers)
-        data = prepared.standardized(resolve_scale(scale), workers, whitening=False)
-        side, sample = resolve_side(data, independent, {}), Evidence(data).sample
+        slots = slots_to_fit(adata, layer, use_raw)
+        wishes = {
+            "values": values,
+            "observations": observations,
+            "mask_var": mask_var,
+            "n_top_genes": n_top_genes,
+        }
+        modalities = prepare_modalities(adata, slots, None, workers, **wishes)
+        data = assemble(
+            modalities, adata.n_obs, resolve_weighting(scale), workers, whitening=False
+        ).standardized
+        side, sample = resolve_side(data, independent)[0], Evidence(data).sample
         evidence = Evidence(sample)
         ks = ks or _numbers_to_try(choose_n_comps(evidence, side)[0]) or []
         whitening, fits, started = whiten_exactly(sample, ks[-1], side), [], time.perf_counter()
         with progress("trying numbers of components", "fits", total=len(ks)) as bar:
             for k in ks:
-                fits.append(fit_whitened(sample, whitening.first(k), evidence, settings))
+                found = find_whitened(sample, whitening.first(k), evidence, settings, {})
+                sources = sample.product(found.components.unmixing)
+                statistics = judge_components(found, sample, sources, settings)
+                fits.append(Fit(sources, statistics, found.consensus.n_converged))
                 bar.update()
                 if time_limit is not None and time.perf_counter() - started > time_limit and k < ks[-1]:
                     warn(
@@ -148,7 +167,7 @@ def _numbers_to_try(n_comps: Iterable[int] | int | None) -> list[int] | None:
 def _component_table(fits: list[Fit]) -> pd.DataFrame:
     frames = []
     for found, following in zip(fits, [*fits[1:], None], strict=True):
-        k = len(found.components.variances)
+        k = found.sources.shape[1]
         shown = {
             name: found.statistics[name] for name in ("variance_ratio", "stability", "replication", "verdict")
         }
@@ -156,7 +175,7 @@ def _component_table(fits: list[Fit]) -> pd.DataFrame:
             {"n_comps": k, "component": component_names(k), **shown, "becomes": "", "correlation": np.nan}
         )
         if following is not None:
-            links = np.abs(correlations(found.components.sources, following.components.sources))
+            links = np.abs(correlations(found.sources, following.sources))
             frame["becomes"] = np.array(component_names(links.shape[1]))[links.argmax(axis=1)]
             frame["correlation"] = links.max(axis=1)
         frames.append(frame)

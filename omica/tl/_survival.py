@@ -9,15 +9,16 @@ import pandas as pd
 import scipy
 from anndata import AnnData
 
+from .._containers import check_writable
+from .._ica.shape import standard_scores
 from .._log import logger, warn
 from .._names import listed
-from .._stats.association import adjusted
-from .._stats.cox import log_hazard
-from .._stats.shape import standard_scores
-from .._stored import DEFAULT_KEY, Result, check_writable
-from ..get._select import with_components
-from ._covariates import as_list
-from ._follow_up import read_follow_up
+from .._programs.select import with_components
+from .._stats.multiple import adjusted
+from .._stored import DEFAULT_KEY, Result
+from .._study.covariates import as_list
+from .._study.cox import log_hazard
+from .._study.follow_up import read_follow_up
 
 #: A cohort has hardly this many patients for each distinct outcome, even with times in whole years.
 _ROWS_PER_OUTCOME = 20
@@ -94,13 +95,13 @@ def survival(
     )
     if (failed := np.isnan(effect)).any():
         warn(
-            f"There is no finite hazard ratio for {listed(result.table.index[failed])}, so it is left empty. "
-            "The source orders the events perfectly, is constant, or follows from adjust_for."
+            f"There is no finite hazard ratio for {listed(result.model.table.index[failed])}, so it is "
+            "left empty. The source orders the events perfectly, is constant, or follows from adjust_for."
         )
     margin, pval = scipy.special.ndtri(0.975) * error, 2 * scipy.special.ndtr(-np.abs(effect / error))
     frame = pd.DataFrame(
         {
-            "component": result.table.index,
+            "component": result.model.table.index,
             "hazard_ratio": np.exp(effect),
             "ci_low": np.exp(effect - margin),
             "ci_high": np.exp(effect + margin),
@@ -121,4 +122,4 @@ def survival(
         categorical=groups or None,
         numeric=quantities or None,
     )
-    return with_components(result, frame)
+    return with_components(result.model, frame)

@@ -13,10 +13,11 @@ import pandas as pd
 from anndata import AnnData
 
 from ... import get
+from ..._containers import obs_table
 from ..._log import progress
 from ..._names import REPLICATES, VERDICTS, stability_needed
-from ..._stored import Result, obs_table
-from ...get._select import Selection
+from ..._programs.select import Selection
+from ..._stored import Result
 from . import charts, covariates
 from .covariates import FDR
 from .genes import Genes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...tl._batches import _explained_by
+from ..._study.batches import _explained_by
 
 FDR = 0.05
 #: With thousands of cells nearly everything is significant, so a covariate must also be this strong.

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from ... import get
+from ..._programs.select import gene_names
 from ..._stored import Result
-from ...get._select import gene_names
 
 _LISTED = 15
 

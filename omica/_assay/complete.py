@@ -1,0 +1,81 @@
+"""From prepared values with gaps to a matrix that can be fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._checks import check_memory
+from .._matrix import Matrix, Transform, float_dtype, transformed
+from .._matrix.filled import FilledMatrix
+from .._matrix.memory import take_genes
+from .._workers import Workers
+from .gaps import Gaps
+
+#: A feature is fitted if it is seen in a group of this many, and in this share of a large study.
+_FEWEST_SEEN, _FEWEST_SHARE = 3, 0.02
+#: Filling holds about this many copies of the matrix.
+_COPIES = 8
+
+
+@dataclass(frozen=True)
+class Completed:
+    filled: np.ndarray
+    #: Filled gene by gene.
+    evidence: np.ndarray
+    #: Each gene's share of measured values.
+    observed: np.ndarray
+    #: What the filled values lack of each gene's variance, since they have no noise.
+    lacking_variance: np.ndarray
+
+    def matrix(self, workers: Workers) -> Matrix:
+        return FilledMatrix(self.filled, self.evidence, workers)
+
+
+def with_gaps(values: Any, genes: np.ndarray | None, transform: Transform | None) -> np.ndarray | None:
+    """The prepared values of these genes if some are missing, and the matrix is dense and in memory."""
+    zeros_missing = transform is not None and transform.zeros_missing
+    if not (isinstance(values, np.ndarray) or (issparse(values) and zeros_missing)):
+        return None
+    # A sum shows NaN without a mask as large as the matrix.
+    if not (
+        zeros_missing or np.ma.is_masked(values) or (values.dtype.kind == "f" and np.isnan(values.sum()))
+    ):
+        return None
+    prepared = transformed(take_genes(values, genes), transform)
+    return prepared.astype(float_dtype(prepared.dtype), copy=False) if np.isnan(prepared).any() else None
+
+
+def seen_enough(values: np.ndarray) -> np.ndarray:
+    n = len(values)
+    return (~np.isnan(values)).sum(axis=0) >= max(min(_FEWEST_SEEN, n - 1), 2, _FEWEST_SHARE * n)
+
+
+def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
+    if (infinite := np.isinf(values)).any():
+        first = gene_names[int(infinite.any(axis=0).argmax())]
+        raise ValueError(
+            f"The matrix has {infinite.sum()} infinite values, the first in gene "
+            f"{str(first)!r}. If they are logs of zero, set them to NaN."
+        )
+    if (empty := np.isnan(values).all(axis=1)).any():
+        raise ValueError(
+            f"{empty.sum()} observations have no value at all, the first in row {empty.argmax()}. "
+            "Leave them out."
+        )
+    check_memory(_COPIES * values.nbytes, "Filling the missing values", "Fit fewer genes or observations.")
+
+
+def complete(values: np.ndarray, blocks: Sequence[slice] = (slice(None),)) -> Completed:
+    gaps = Gaps(values, blocks)
+    start = gaps.gene_by_gene()
+    ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
+    filled, noise = gaps.from_all_genes(start, ceilings)
+    evidence = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
+    # That a gene is absent from a group is an observation too.
+    observed = (gaps.seen + np.isfinite(ceilings).sum(axis=0)) / len(values)
+    return Completed(filled, evidence, observed, noise * (1 - observed))

@@ -1,0 +1,212 @@
+"""A first look at the values: a few observations, over all genes."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._matrix import as_matrix
+from .._workers import Workers
+
+#: Enough rows and values for a stable look at their distribution, and few enough to cost nothing.
+_MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 128, 12, 2_000_000
+#: Rows come in this many runs, so that only a few blocks of data on disk are read.
+_RUNS = 4
+#: A `step_error` that rounding explains. Values without steps have 0.45.
+_IN_STEPS = 0.03
+_BASES = (np.e, 2.0, 10.0)
+#: No logarithm of a measurement reaches this.
+BEYOND_LOGS = 50
+#: Totals count as shared within this ratio: filtering rare genes after normalising moves them a little.
+SAME_TOTAL = 1.02
+#: Subtracting a background leaves some negative values. Centring leaves more than this `negative_share`.
+CENTRED = 0.2
+#: Values count as whole numbers from this share on, so that a few stray ones change nothing.
+_NEARLY_ALL = 0.99
+
+
+def peeked_rows(n: int, p: int) -> np.ndarray:
+    size = int(np.clip(_MOST_VALUES // max(p, 1), _FEWEST_ROWS, _MOST_ROWS))
+    if n <= size:
+        return np.arange(n)
+    starts = np.linspace(0, n - size // _RUNS, _RUNS).astype(int)
+    return np.unique(starts[:, None] + np.arange(size // _RUNS))
+
+
+def peek(values: Any, workers: Workers) -> Any:
+    """The `peeked_rows` of any matrix, in memory."""
+    return as_matrix(values, workers, in_tiles=True).rows(peeked_rows(*values.shape))
+
+
+class Look:
+    """Some rows, and how their values behave. A gap gets its gene's median, and empty rows are left out."""
+
+    def __init__(self, rows: Any) -> None:
+        self.has_gaps = not sparse.issparse(rows) and bool(np.isnan(rows).any())
+        if self.has_gaps:
+            # NaN sorts last, so this is the median of the others.
+            middle = np.take_along_axis(
+                np.sort(rows, axis=0), ((~np.isnan(rows)).sum(axis=0)[None] - 1) // 2, axis=0
+            )
+            rows = np.where(np.isnan(rows), middle, rows)
+        rows = sparse.csr_array(rows.astype(np.float64))
+        rows.sum_duplicates()
+        rows.data[~np.isfinite(rows.data)] = 0
+        rows.eliminate_zeros()
+        self.rows = rows[np.diff(rows.indptr) > 0]
+        self.values: np.ndarray = self.rows.data
+
+    def without_wildest_row(self) -> Look:
+        """One failed sample must not decide how all are read."""
+        if self.rows.shape[0] < _FEWEST_ROWS:
+            return self
+        wildest = np.searchsorted(self.rows.indptr, np.abs(self.values).argmax(), "right") - 1
+        return Look(self.rows[np.arange(self.rows.shape[0]) != wildest])
+
+    def unlogged(self, base: float) -> Look:
+        rows = self.rows.copy()
+        rows.data = np.expm1(np.minimum(rows.data, BEYOND_LOGS) * np.log(base))
+        return Look(rows)
+
+    @functools.cached_property
+    def largest(self) -> float:
+        return float(self.values.max(initial=0))
+
+    @functools.cached_property
+    def negative_share(self) -> float:
+        """Of the sum of absolute values. Centred values have a half."""
+        return float(-self.values[self.values < 0].sum() / max(np.abs(self.values).sum(), 1e-300))
+
+    @property
+    def zero_share(self) -> float:
+        """Among the genes that are seen at all."""
+        return 1 - self.rows.nnz / max(self.rows.shape[0] * len(np.unique(self.rows.indices)), 1)
+
+    def quantile(self, share: float) -> float:
+        """Of the positive values."""
+        positive = self._sorted_positive
+        return float(positive[int(share * (len(positive) - 1))]) if len(positive) else np.nan
+
+    @functools.cached_property
+    def _sorted_positive(self) -> np.ndarray:
+        return np.sort(self.values[self.values > 0])
+
+    @property
+    def tail(self) -> float:
+        """How many times the largest values exceed large ones. It does not depend on the unit."""
+        return self.quantile(0.999) / self.quantile(0.9)
+
+    @functools.cached_property
+    def whole_share(self) -> float:
+        """The share of whole numbers, among values small enough for float32 to show a fraction."""
+        small = self.values[np.abs(self.values) < 1e6]
+        return float(np.mean(np.abs(small - small.round()) <= 1e-6 * np.abs(small))) if len(small) else 0.0
+
+    @property
+    def is_whole(self) -> bool:
+        return self.whole_share > _NEARLY_ALL
+
+    @property
+    def has_zeros(self) -> bool:
+        return bool(self.rows.nnz < np.prod(self.rows.shape))
+
+    @property
+    def is_normalised_counts(self) -> bool:
+        """As CPM are. Values that were merely rounded have the same step in every row."""
+        sizes = self.count_size
+        if sizes is None or self.is_whole:
+            return False
+        same_step = np.isclose(sizes, np.median(sizes), rtol=1e-6, atol=0)
+        return bool(same_step.mean() < 0.5)
+
+    @functools.cached_property
+    def totals(self) -> np.ndarray:
+        return self.rows.sum(axis=1)
+
+    @property
+    def total_spread(self) -> float:
+        """The ratio of large to small totals."""
+        if len(self.totals) < 3 or self.totals.min() <= 0:
+            return np.inf
+        low, high = np.quantile(self.totals, [0.1, 0.9])
+        return float(high / low)
+
+    @property
+    def shared_total(self) -> float | None:
+        return float(np.median(self.totals)) if self.total_spread < SAME_TOTAL else None
+
+    @functools.cached_property
+    def _smallest(self) -> np.ndarray:
+        return np.minimum.reduceat(self.values, self.rows.indptr[:-1])
+
+    @functools.cached_property
+    def step_error(self) -> float:
+        """How far the values are from whole numbers, or from multiples of their row's smallest value."""
+        if not len(self.values) or self.negative_share:
+            return np.inf
+        multiples = self.values / np.repeat(self._smallest, np.diff(self.rows.indptr))
+        # Beyond ten steps, the rounding of saved values blurs them.
+        lows = (
+            multiples[(multiples > 1.01) & (multiples < 10.5)],
+            self.values[(self.values > 0.5) & (self.values < 1e3)],
+        )
+        return min(np.quantile(np.abs(low - low.round()), 0.9) if len(low) >= 10 else np.inf for low in lows)
+
+    @property
+    def count_size(self) -> np.ndarray | None:
+        """What one count became in each row, if the rows are counts times a factor of their own."""
+        return self._smallest if self.step_error < _IN_STEPS else None
+
+    @functools.cached_property
+    def gene_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of the genes that are present and vary, from the weakest up."""
+        mean = self.rows.mean(axis=0)
+        variance = self.rows.power(2).mean(axis=0) - mean**2
+        kept = np.flatnonzero((mean > 0) & (variance > 1e-12 * mean**2))
+        kept = kept[np.argsort(mean[kept])]
+        return mean[kept], variance[kept]
+
+    @property
+    def is_cells(self) -> bool:
+        """Whether even the genes that are commonly seen are often zero, as in single cells and spots."""
+        if self.negative_share:
+            return self._is_centred_cells()
+        seen = np.bincount(self.rows.indices, minlength=self.rows.shape[1]) / max(self.rows.shape[0], 1)
+        common = seen[seen >= 0.1]
+        # Bulk RNA-seq has up to a quarter of zeros among these genes, and even deep cells have about half.
+        return not len(common) or bool(common.mean() < 2 / 3)
+
+    def _is_centred_cells(self) -> bool:
+        """Centring moves the zeros to each gene's lowest value, and regressing out a covariate near to it."""
+        values = self.rows.toarray()
+        values = values[:, np.ptp(values, axis=0) > 0]
+        if not values.size:
+            return False
+        z = (values - values.mean(axis=0)) / values.std(axis=0)
+        # A Gaussian has a quarter of its values beyond 0.7 on either side.
+        lopsided = (z < -0.7).mean() < (z > 0.7).mean() / 2
+        return bool(lopsided) or Look(values - values.min(axis=0)).is_cells
+
+    @functools.cached_property
+    def log_base(self) -> float | None:
+        """The base, where undoing `log(1 + x)` gives back multiples of a count, or rows of one total."""
+        if self.negative_share or not 0 < self.largest <= BEYOND_LOGS:
+            return None
+        unlogged = {base: self.unlogged(base) for base in _BASES}
+        best = min(_BASES, key=lambda base: unlogged[base].step_error)
+        if min(unlogged[best].step_error, self.step_error) < _IN_STEPS:
+            return best if unlogged[best].step_error < self.step_error else None
+        spreads = {base: look.total_spread - 1 for base, look in unlogged.items()}
+        best, second = sorted(spreads, key=spreads.__getitem__)[:2]
+        # After quantile normalisation the rows share a total under every base, which tells nothing.
+        return best if spreads[best] < min(SAME_TOTAL - 1, spreads[second] / 5 - 1e-6) else None
+
+
+def growth(mean: np.ndarray, variance: np.ndarray) -> float:
+    """The power of the mean by which the spread grows: 0.5 for counts, 1 for linear values, 0 for logs."""
+    if len(mean) < 5 or mean[-1] < 1.05 * mean[0]:
+        return np.nan
+    return float(np.polyfit(np.log(mean), np.log(variance) / 2, 1)[0])

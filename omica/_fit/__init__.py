@@ -1,0 +1,1 @@
+"""From the standardised matrix to components and their verdicts. Start with `steps.py`."""

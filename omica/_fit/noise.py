@@ -1,0 +1,250 @@
+"""Is a source more than noise, where observations and genes each have a noise level of their own?
+
+Observations are weighted by how noisy they are, as limma's array weights do (Ritchie et al. 2006), and genes
+by how noisy they are. The evidence for a source is what it then explains, summed over the genes. No direction
+in pure noise explains more than the largest eigenvalue, whose law is known (El Karoui 2007).
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+from scipy import sparse
+
+from .._matrix import dense_array
+from .._matrix.sampling import SAMPLE_ROWS
+from .._matrix.sparse import SparseMatrix
+from .._matrix.standardized import Standardized
+
+#: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
+MARGIN = 4.0
+#: A noise level is drawn toward the typical one as if this many values had shown that.
+_PRIOR_VALUES = 50
+#: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
+_ROUNDS = 4
+#: At this signal to noise, a source is believed whatever the weights.
+_OBVIOUS = 2.0
+#: With fewer genes, there are no dimensions to spare in which to see the noise.
+_FEW_GENES = 10
+#: With fewer observations, each pulls on the fit, so their weights take several steps to settle.
+_FEW, _STEPS_FOR_FEW = 100, 8
+#: Knots of the smooth curves over the genes' levels, and the genes that each knot needs.
+_KNOTS, _GENES_PER_KNOT = 7, 50
+#: The share of a pure depth effect that those curves may miss.
+_CURVE_ERROR = 0.05
+
+
+@dataclass(frozen=True)
+class Strength:
+    #: As a multiple of the most that noise reaches.
+    signal_to_noise: np.ndarray
+    #: Whether nothing is left once genes of like level are allowed to move alike, as depth makes them.
+    only_level: np.ndarray
+
+
+def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
+    """The most that one direction has of n × p noise, whose genes have variances in these proportions."""
+    v, weight = variances / variances.max(), p / len(variances)
+    # The edge is at the c where Σ (vc / (1 − vc))² = n. Newton's steps close in on it from above.
+    c = min(1 / (1 + np.sqrt(weight / n)), np.sqrt(n / (weight * (v @ v))))
+    for _ in range(30):
+        terms = v * c / (1 - v * c)
+        size = np.sqrt(weight * (terms @ terms) / n)
+        if size < 1.001:
+            break
+        c -= (size - 1) * size * n * c / (weight * (terms**2 @ (1 + terms)))
+    centre = (n + weight * terms.sum()) / c
+    scale = np.cbrt(n + weight * (terms**2 @ terms)) / c
+    return float((centre + margin * scale) / (n * weight * v.sum()))
+
+
+def _smooth_curves(level: np.ndarray) -> np.ndarray:
+    """A constant, and tents over the genes' levels and over their ranks."""
+    # Means on both sides of zero are no levels of expression.
+    knots = np.linspace(
+        0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT) * (np.mean(level < 0) < 0.25 and level.any())
+    )
+    positions = (level - level.min()) / max(np.ptp(level), 1e-300), level.argsort().argsort() / len(level)
+    tents = [np.interp(at, knots, knots == knot) for at in positions for knot in knots[1:]]
+    return np.column_stack([np.ones(len(level)), *tents])
+
+
+def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
+    """How much of the evidence these curves over the genes explain."""
+    weighted = curves.T / noise
+    with_curves, gram = weighted @ effect, weighted @ curves
+    # The curves overlap, so the ridge only picks one of several equal solutions.
+    return float(with_curves @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), with_curves))
+
+
+class _Residual:
+    """What is left of the weighted data once the means and some sources are regressed out."""
+
+    def __init__(self, products: np.ndarray, gram: np.ndarray, totals: np.ndarray, n_means: int) -> None:
+        self._products, self._gram, self.squares = products, gram, totals
+        self._taken = np.empty(products.shape), np.empty(gram.shape)
+        self.count = 0
+        for at in range(n_means):
+            self.take(at)
+
+    def effect(self, at: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of what is new in a source, at unit length: its products with the genes, and with the sources."""
+        genes, sources = (taken[: self.count] for taken in self._taken)
+        row = self._gram[at] - sources[:, at] @ sources
+        length = np.sqrt(row[at]) if row[at] > 1e-9 * self._gram[at, at] else np.inf
+        return (self._products[at] - sources[:, at] @ genes) / length, row / length
+
+    def take(self, at: int) -> None:
+        self._taken[0][self.count], self._taken[1][self.count] = self.effect(at)
+        self.squares = np.maximum(self.squares - self._taken[0][self.count] ** 2, 0)
+        self.count += 1
+
+
+class NoiseTest:
+    """`data` is in memory. It is judged in its natural scale, whatever scale the fit had."""
+
+    def __init__(self, data: Standardized, margin: float = MARGIN) -> None:
+        self.data, self.margin = data.in_natural_scale(), margin
+        self._varies, self._weights = data.varies, self.data.weights[data.varies]
+        self._means = data.groups
+        self._squares, self._zero_squares = self._squared_values()
+
+    def _squared_values(self) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
+        """The standardised values squared, as a matrix like the data plus one row for all."""
+        data = self.data
+        weights = data.weights / np.sqrt(data.variance.max())
+        # Where a mean dwarfs its spread, the sparse form would lose digits. Such data has few zeros.
+        if isinstance(data.matrix, SparseMatrix) and np.abs(data.moments.mean * weights).max() < 100:
+            return data.matrix.centred_squares(data.moments.mean, weights), (data.moments.mean * weights) ** 2
+        values = dense_array(data.rows(data.n_obs))
+        squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
+        squares *= weights.astype(data.dtype)
+        return np.square(squares, out=squares), np.zeros(len(weights))
+
+    def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
+        # Most genes of single cells are rare, so their median says little.
+        typical = squares.mean() if self.data.cells else np.median(squares)
+        # Among few genes, a source takes much of their noise with it, which would pass for quietness.
+        return squares + _PRIOR_VALUES * typical / max(min(freedom, len(squares)), 1) + self._rounding
+
+    def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        data, weighted = self.data, design * weights[:, None].astype(design.dtype)
+        products = np.ascontiguousarray(data.transposed_product(weighted, data.product_dtype)[self._varies].T)
+        totals = weights.astype(self._squares.dtype) @ self._squares + weights.sum() * self._zero_squares
+        return products, (design.T @ weighted).astype(np.float64), totals[self._varies] * data.variance.max()
+
+    @functools.cached_property
+    def _rounding(self) -> float:
+        """Sums of squares below this are lost to rounding."""
+        return 1e-6 * self.data.n_obs * float(np.median(self.data.variance[self._varies]))
+
+    def _observation_weights(self, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """One step toward 1 / each observation's noise variance, given the sources in `design`."""
+        data, (n, r) = self.data, design.shape
+        if data.n_genes < _FEW_GENES:
+            return weights
+        products, gram, totals = self._regress(design, weights)
+        inverse = np.linalg.pinv(gram, hermitian=True)
+        slopes = (inverse @ products).T
+        precision = np.zeros(len(self._varies))
+        left = np.maximum(totals - (slopes * products.T).sum(axis=1), 0)
+        precision[self._varies] = 1 / self._gene_noise(left, n - r)
+        precision /= precision.max()
+        weighted_slopes = np.zeros((len(precision), r))
+        weighted_slopes[self._varies] = slopes * precision[self._varies, None]
+        own = self._squares @ precision.astype(self._squares.dtype) + self._zero_squares @ precision
+        fitted = design @ (slopes.T @ weighted_slopes[self._varies]).astype(design.dtype) - 2 * data.product(
+            weighted_slopes, data.product_dtype
+        )
+        own = own * data.variance.max()
+        leverage = weights * np.einsum("ij,ij->i", design @ inverse.astype(design.dtype), design)
+        noise = np.maximum(own + np.einsum("ij,ij->i", fitted, design), 1e-6 * own) / np.maximum(
+            1 - leverage, 0.01
+        )
+        noise = noise + np.median(noise) * max(_PRIOR_VALUES / data.n_genes / 5, 1e-3)
+        return np.median(noise) / noise if np.median(noise) > 0 else weights
+
+    def _curves(self, level: np.ndarray) -> np.ndarray:
+        """Smooth curves over the levels, for each modality on its own, in the units of the fit."""
+        modality, level = self.data.modality[self._varies], level[self._varies]
+        curves = [_smooth_curves(level[modality == code]) for code in np.unique(modality)]
+        return scipy.linalg.block_diag(*curves) * self._weights[:, None]
+
+    @functools.cached_property
+    def _curves_over_level(self) -> np.ndarray:
+        return self._curves(self.data.level)
+
+    def _levels_at_ends(self, source: np.ndarray) -> np.ndarray:
+        """The genes' means in the third of the observations where the source is lowest, and highest."""
+        ends = np.c_[source <= np.quantile(source, 1 / 3), source >= np.quantile(source, 2 / 3)]
+        return (
+            self.data.level + self.data.matrix.transposed_product(self.data.level, ends / ends.sum(axis=0)).T
+        )
+
+    def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
+        """The strength of one more source, and whether it is only level."""
+        n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + self._means.shape[1]
+        effect = residual.effect(at)[0]
+        if n < 2 or not effect.any():
+            return 0.0, False
+        left = np.maximum(residual.squares - effect**2, 0) + self._rounding
+        if len(left) < _FEW_GENES:
+            # Here the other sources are most of what is left, so the evidence is plain correlation.
+            share = min(noise_share(np.ones(len(left)), n, max(p, 1), self.margin), 0.99)
+            return float(np.mean(effect**2 / (effect**2 + left)) / share), False
+        noise = self._gene_noise(left, n - 1)
+        explained, left = effect**2 / noise, left / noise
+        # One gene that is loud on its own must not carry the source.
+        evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
+        share = min(noise_share(left, n, max(p, 1), self.margin), 0.99)
+        bar = left.sum() * share / (1 - share)
+        if evidence <= bar or len(left) < _GENES_PER_KNOT:
+            return evidence / bar, False
+        smooth = _smooth_part(effect, noise, self._curves_over_level)
+        if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
+            # A program raises the means of its own genes. Only depth follows the level at both of its ends.
+            smooth = min(
+                _smooth_part(effect, noise, self._curves(level)) for level in self._levels_at_ends(source)
+            )
+        smooth *= evidence / explained.sum()
+        beyond_noise = evidence - left.sum() / (n - 1)
+        if evidence - smooth > bar + _CURVE_ERROR * smooth:
+            return evidence / bar, False
+        if smooth > beyond_noise / 2:
+            return evidence / bar, True
+        return min((evidence - smooth) / bar, 1), False
+
+    def strength(self, sources: np.ndarray) -> Strength:
+        """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
+        (n, k), first = sources.shape, self._means.shape[1]
+        # On many observations, float32 halves the time, and its rounding is far below their noise.
+        dtype = self.data.product_dtype if n > SAMPLE_ROWS else np.float64
+        design, weights = np.empty((n, first + k), dtype), np.ones(n)
+        design[:, :first], design[:, first:] = self._means, sources
+        ratio, only_level = np.zeros(first + k), np.zeros(first + k, bool)
+        # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
+        accepted = list(range(first, first + k)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
+        for round_ in range(_ROUNDS):
+            for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
+                weights = self._observation_weights(design.take([*range(first), *accepted], axis=1), weights)
+            # Each round starts afresh: under the last round's weights, noise may have passed.
+            residual, earlier, accepted = _Residual(*self._regress(design, weights), first), accepted, []
+            # A strong source that comes late can hide an earlier one, so those get a second turn.
+            for turn in range(2):
+                for at in np.setdiff1d(
+                    np.arange(first, max(accepted, default=0) if turn else first + k), accepted
+                ):
+                    ratio[at], only_level[at] = self._rate(residual, at, design[:, at])
+                    if ratio[at] > 1:
+                        accepted.append(at)
+                        residual.take(at)
+            # With many observations for each source, a few too many in the model change no weight.
+            if set(accepted) == set(earlier) or (set(accepted) < set(earlier) and n > _FEW * k):
+                break
+            if round_ == 0 and ratio.max() > _OBVIOUS:
+                # Strong sources had spoilt the first weights, so only they are believed at this point.
+                accepted = [at for at in accepted if ratio[at] > _OBVIOUS or at in earlier]
+        return Strength(ratio[first:], only_level[first:])

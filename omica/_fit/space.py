@@ -1,0 +1,117 @@
+"""Where components are sought: among the genes, in a space without batch effects, or in an embedding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._matrix.embedded import EmbeddedMatrix
+from .._matrix.sampling import NESTED_ROWS, sample_rows
+from .._matrix.standardized import Standardized
+from .._workers import slices
+from .alignment import Alignment, align
+from .whitening import whiten
+
+#: Principal components that are corrected where the number of components is still to be chosen.
+_FOR_CELLS, _FOR_SAMPLES = 60, 300
+#: Batches take up directions of their own. Past this many, more batches add few new ones.
+_BATCH_DIRECTIONS = 40
+#: Enough clusters for the broad types, and few enough that each holds cells of every batch.
+_CELLS_PER_CLUSTER, _MOST_CLUSTERS = 80, 30
+#: A batch's shifts are learnt from at least this many of its cells.
+_CELLS_PER_BATCH = 50
+
+
+@dataclass(frozen=True)
+class Space:
+    #: What to fit.
+    data: Standardized
+    #: Genes × dimensions, in standardised units. `None` if the space is that of the genes.
+    loadings: np.ndarray | None = None
+    alignment: Alignment | None = None
+    #: Each observation's batch, numbered from 0.
+    batches: np.ndarray | None = None
+
+    def on_genes(self, unmixing: np.ndarray) -> np.ndarray:
+        """The part of the weights that the space sees."""
+        if self.loadings is None:
+            return unmixing
+        return self.loadings @ np.linalg.lstsq(self.loadings, unmixing)[0]
+
+    def alignment_of_sources(self, unmixing: np.ndarray) -> Alignment | None:
+        if self.alignment is None or self.loadings is None:
+            return None
+        return self.alignment.mapped(self.loadings.T @ unmixing)
+
+
+def _embedded(
+    data: Standardized, scores: np.ndarray, loadings: np.ndarray, removed: np.ndarray | None
+) -> Standardized:
+    matrix = EmbeddedMatrix(data.matrix, data.moments, scores, loadings * data.scale[:, None], removed)
+    return replace(data, matrix=matrix)
+
+
+def _through_embedding(data: Standardized, embedding: np.ndarray) -> Space:
+    """The genes as far as a regression on the embedding explains them."""
+    centred = embedding - embedding.mean(axis=0, dtype=np.float64)
+    centred /= np.maximum(centred.std(axis=0), 1e-300)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    kept = variances > 1e-10 * variances[-1]
+    scores = (centred @ (axes[:, kept] / np.sqrt(variances[kept]))).astype(data.dtype)
+    loadings = data.transposed_product(scores, data.product_dtype) / data.n_obs
+    return Space(_embedded(data, scores, loadings, None), loadings)
+
+
+def _rows_of_every_batch(batches: np.ndarray) -> np.ndarray:
+    """A sample, with enough observations of each batch."""
+    order = np.argsort(batches, kind="stable")
+    ordered = batches[order]
+    place_in_batch = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    step = np.maximum(np.bincount(batches) // _CELLS_PER_BATCH, 1)[ordered]
+    return np.union1d(sample_rows(len(batches), NESTED_ROWS), order[place_in_batch % step == 0])
+
+
+def _aligned(data: Standardized, points: np.ndarray, batches: np.ndarray, alignment: Alignment) -> np.ndarray:
+    moved = np.empty_like(points)
+
+    def move(batch: int) -> None:
+        own = np.flatnonzero(batches == batch)
+        for piece in slices(len(own), 8192):
+            moved[own[piece]] = alignment.known_batch(points[own[piece]], batch)
+
+    data.workers.map(move, range(batches.max() + 1))
+    return moved
+
+
+def _without_batches(data: Standardized, batches: np.ndarray, n_comps: int | None) -> Space:
+    """Cells are aligned type by type. Bulk samples have no types, so each batch is centred."""
+    usual_size = _FOR_CELLS if data.cells else _FOR_SAMPLES
+    size = max(n_comps or 0, usual_size) + min(batches.max() + 1, _BATCH_DIRECTIONS)
+    whitening = whiten(data, size, "obs", rough=True)
+    axes = whitening.axes
+    points = whitening.scores * np.sqrt(whitening.variances).astype(data.dtype)
+    del whitening
+
+    n_clusters = int(np.clip(data.n_obs // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS)) if data.cells else 1
+    learning = _rows_of_every_batch(batches) if n_clusters > 1 else slice(None)
+    alignment = align(points[learning].astype(np.float64), batches[learning], n_clusters)
+    scores = _aligned(data, points, batches, alignment)
+    center = scores.mean(axis=0, dtype=np.float64)
+    scores -= center.astype(data.dtype)
+    removed = np.subtract(points, scores, out=points)
+
+    corrected = _embedded(data, scores, axes, removed)
+    if n_clusters == 1:
+        corrected = replace(corrected, centred_batches=batches)
+    return Space(corrected, axes, alignment.centred_on(center), batches)
+
+
+def choose_space(
+    data: Standardized, batches: np.ndarray | None, embedding: np.ndarray | None, n_comps: int | None
+) -> Space:
+    if embedding is not None:
+        return _through_embedding(data, embedding)
+    if batches is not None and batches.any():
+        return _without_batches(data, batches, n_comps)
+    return Space(data)

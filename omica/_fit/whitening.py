@@ -1,0 +1,225 @@
+"""Truncated whitening: the leading principal components of the standardised matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from .._kernels.simd import PANEL
+from .._log import progress
+from .._matrix.base import SMALL
+from .._matrix.sampling import INTERNAL_SEED, choosing_rows
+from .._matrix.standardized import FLOAT32_RANGE, Standardized, rounding_error
+from .._workers import round_up, slices
+from .eigen import LOOSE_TOL, all_eigenpairs, top_eigenpairs
+
+Side = Literal["obs", "var"]
+
+GENES_ALIKE = "The genes do not differ from each other. Pass independent='obs', or more genes."
+_TIGHT_TOL, _GRAM_TOL = 1e-6, 1e-4
+_PILOT_SHARE = 16
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """`standardised X ≈ scores · √variances · axesᵀ`; across genes, less each observation's mean."""
+
+    side: Side
+    variances: np.ndarray
+    #: Genes × k, orthonormal.
+    axes: np.ndarray
+    #: Observations × k, with covariance I.
+    scores: np.ndarray
+    varies: np.ndarray
+    #: The scores are those of a sample only. ICA across genes does not need the others.
+    sampled: bool = False
+
+    @property
+    def k(self) -> int:
+        return len(self.variances)
+
+    @property
+    def z(self) -> np.ndarray:
+        """The side that is to be made independent, with covariance I."""
+        if self.side == "obs":
+            return self.scores
+        return (self.axes[self.varies] * np.sqrt(self.varies.sum())).astype(self.scores.dtype)
+
+    @property
+    def has_sources(self) -> bool:
+        """Whether the rows of `z` are observations."""
+        return self.side == "obs"
+
+    def rows_of(self, signatures: np.ndarray) -> np.ndarray:
+        """The rows of a rotation whose signatures come closest to these."""
+        rows = signatures.T @ (self.matrix if self.side == "obs" else self.axes)
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """`scores = standardised X @ matrix`"""
+        return self.axes / np.sqrt(self.variances)
+
+    def first(self, k: int) -> Whitening:
+        return replace(self, variances=self.variances[:k], axes=self.axes[:, :k], scores=self.scores[:, :k])
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Some observations of a large matrix, and their axes if those are known already."""
+
+    sample: Standardized
+    axes: np.ndarray | None = None
+
+
+def max_rank(data: Standardized, side: Side) -> int:
+    return min(data.matrix.max_rank, data.n_obs - data.groups.shape[1], data.n_genes - (side == "var"))
+
+
+def _center_genes(data: Standardized, side: Side, v: np.ndarray) -> np.ndarray:
+    """Across genes, a sample's mean over genes is taken off. Doing so to `v` has the same effect on X v."""
+    return v if side == "obs" else (v - data.varies @ v / data.n_genes) * data.varies[:, None]
+
+
+def _eigenpairs(
+    data: Standardized, k: int, side: Side, dtype: type, tol: float, guess: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leading variances, and vectors over genes that span their axes. It works on the shorter side."""
+    n, p = data.matrix.shape
+    wide, width = n < p and not data.matrix.has_gram, PANEL
+    if not (data.matrix.in_memory or data.matrix.has_gram):
+        # Each product reads the data, so make few and wide ones.
+        width = round_up(k, PANEL) + PANEL * (guess is None)
+
+    def to_genes(u: np.ndarray) -> np.ndarray:
+        return _center_genes(data, side, data.transposed_product(u, dtype))
+
+    def apply(v: np.ndarray) -> np.ndarray:
+        bar.update()
+        if wide:
+            return data.product(to_genes(v) / data.variance.sum(), dtype) * (data.variance.sum() / n)
+        return _center_genes(data, side, data.gram_product(_center_genes(data, side, v), dtype)) / n
+
+    with progress("whitening", "passes") as bar:
+        if (size := n if wide else p) <= max(128, 4 * k, 2 * width):
+            values, vectors = all_eigenpairs(apply, size)
+        elif data.matrix.has_gram:
+            start = apply(np.random.default_rng(INTERNAL_SEED).standard_normal((p, PANEL)))
+            values, vectors = top_eigenpairs(apply, start, k, min(tol, _GRAM_TOL))
+        else:
+            if wide or guess is None:
+                # Drawn over observations, so that the order of the genes does not matter.
+                guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, width), np.float32)
+                guess = guess.astype(np.float64) if wide else to_genes(guess)
+            else:
+                spare = np.random.default_rng(INTERNAL_SEED).standard_normal((p, -guess.shape[1] % PANEL))
+                guess = _center_genes(data, side, np.c_[guess, spare])
+            values, vectors = top_eigenpairs(apply, guess, k, tol)
+    return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
+
+
+def _mean_square(data: Standardized) -> float:
+    return float(((data.moments.mean * data.weights) ** 2).max())
+
+
+def _pilot_axes(
+    data: Standardized, k: int, side: Side, dtype: type, sample: Pilot | None
+) -> np.ndarray | None:
+    """Axes of a subsample. Starting from them saves passes over a tall matrix."""
+    width = round_up(k, PANEL)
+    if sample is not None and sample.axes is not None and sample.axes.shape[1] >= k:
+        return sample.axes[:, :width]
+    size = min(data.n_obs // _PILOT_SHARE, choosing_rows(data.matrix.shape[1]))
+    if data.matrix.has_gram or not 4 * width < data.n_genes < size:
+        return None
+    pilot = data.subsample(size)
+    return _eigenpairs(pilot, width, side, dtype, tol=0.3)[1] if pilot.n_genes > width else None
+
+
+def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
+    """How many variances stand above the rounding of the stored values, and of float64 arithmetic."""
+    n, p = data.matrix.shape
+    largest_square = (data.variance + (data.moments.mean * data.weights) ** 2).max()
+    stored = (2 * rounding_error(data.matrix.dtype) * (1 + np.sqrt(p / n))) ** 2 * largest_square
+    computed = 64 * np.finfo(np.float64).eps * max(variances[0], data.variance.max())
+    return int((variances > max(stored, computed)).sum())
+
+
+def whiten(
+    data: Standardized, k: int, side: Side, *, rough: bool = False, sampled: Pilot | None = None
+) -> Whitening:
+    """The first `k` principal components, or all of them where the numerical rank is lower.
+
+    `rough` is for a look at the spectrum: components that nearly tie may come out blended.
+    """
+    k = min(k, max_rank(data, side))
+    if k < 1:
+        return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
+    small = np.prod(data.matrix.shape, dtype=float) <= SMALL
+    tol = _TIGHT_TOL if small and not rough else LOOSE_TOL
+    for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
+        guess = None if small else _pilot_axes(data, k, side, dtype, sampled)
+        variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
+        if variances[-1] > FLOAT32_RANGE * max(variances[0], _mean_square(data)):
+            break
+    vectors, (n, p) = vectors[:, : _numerical_rank(data, variances)], data.matrix.shape
+    if sampled is not None and side == "var" and n > max(p, choosing_rows(p)) and vectors.shape[1]:
+        return _finish_on_sample(data, variances[: vectors.shape[1]], vectors, sampled.sample)
+    return _finish(data, side, vectors, dtype)
+
+
+def _finish_on_sample(
+    data: Standardized, variances: np.ndarray, axes: np.ndarray, sample: Standardized
+) -> Whitening:
+    """The eigensolver's variances are exact for its vectors, so no pass over all observations is needed."""
+    axes = np.linalg.qr(_center_genes(data, "var", axes))[0] * data.varies[:, None]
+    scores = sample.product(axes / np.sqrt(variances), sample.product_dtype).astype(data.dtype, copy=False)
+    signs = np.where(np.einsum("ij,ij->j", scores * scores, scores) < 0, -1, 1).astype(data.dtype)
+    return Whitening("var", variances, axes * signs, scores * signs, data.varies, sampled=True)
+
+
+def _finish(data: Standardized, side: Side, vectors: np.ndarray, dtype: type) -> Whitening:
+    """Whiten exactly within the span of `vectors`, however exactly that span was found."""
+    axes = np.linalg.qr(_center_genes(data, side, vectors))[0] * data.varies[:, None]
+    if axes.shape[1] == 0:
+        return Whitening(side, np.empty(0), axes, np.empty((data.n_obs, 0), data.dtype), data.varies)
+    raw, blocks = data.product(axes, dtype), slices(data.n_obs, 4096)
+
+    def second_moments(rows: slice) -> np.ndarray:
+        block = raw[rows].astype(np.float64)
+        return np.vstack([block.T @ block, block.sum(axis=0)])
+
+    sums = data.workers.sum(second_moments, blocks) / data.n_obs
+    # The Cholesky factor keeps small variances accurate beside large ones; `eigh` would not.
+    turn, spread, _ = np.linalg.svd(np.linalg.cholesky(sums[:-1] - np.outer(sums[-1], sums[-1])))
+    center, transform = sums[-1].astype(dtype), (turn / spread).astype(dtype)
+    scores = raw if raw.dtype == data.dtype else np.empty(raw.shape, data.dtype)
+
+    def rotate(rows: slice) -> np.ndarray:
+        scores[rows] = block = (raw[rows] - center) @ transform
+        return np.einsum("ij,ij->j", block * block, block)
+
+    # Positive skew fixes each sign in a way that the order of genes and of rows cannot change.
+    signs = np.where(data.workers.sum(rotate, blocks) < 0, -1, 1).astype(data.dtype)
+    scores *= signs
+    return Whitening(side, spread**2, axes @ turn * signs, scores, data.varies)
+
+
+def whiten_exactly(
+    data: Standardized, k: int, side: Side, name: str = "n_comps", sampled: Pilot | None = None
+) -> Whitening:
+    """`k` principal components, or an error that gives the largest possible number."""
+    limit, (n, p) = max_rank(data, side), data.matrix.shape
+    if k <= limit or limit <= 500:
+        whitening = whiten(data, k, side, sampled=sampled)
+        if whitening.k == k:
+            return whitening
+        limit = whitening.k
+    if limit == 0:
+        raise ValueError(GENES_ALIKE)
+    raise ValueError(
+        f"{name}={k} is more than the data can give: centred, the {n} × {p} matrix has rank {limit}. "
+        f"The largest possible {name} is {limit}."
+    )

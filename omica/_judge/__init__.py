@@ -1,1 +1,0 @@
-"""Judging: evidence, verdicts and the choices that rest on them. It never changes a fit."""

@@ -1,0 +1,100 @@
+"""The table of all genes: those of the fit, and the others by a regression on its sources."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._assay.data import Data
+from .._assay.modality import Modality
+from .._assay.units import unlogged_means
+from .._fit.components import Components
+from .._matrix import Matrix, as_matrix
+from .._matrix.dask import is_dask
+from .._matrix.sampling import choosing_rows, sample_rows
+from .._workers import Workers
+from .genes import GeneTable
+from .regression import Regression, regress_genes
+
+if TYPE_CHECKING:
+    from .build import Request
+
+
+def scale_of_others(std: np.ndarray, genes: GeneTable, weighting: bool | str, weight: float) -> np.ndarray:
+    """What genes outside the fit are divided by: the same rule that the fitted `genes` of a modality got."""
+    fitted_scale = genes.scale[genes.fitted] / weight
+    if np.allclose(fitted_scale, 1, rtol=1e-12, atol=0):
+        return np.full(len(std), weight)
+    added = 0.0
+    if weighting == "auto":
+        added = max(float(np.median(fitted_scale**2 - genes.std[genes.fitted] ** 2)), 0)
+    return weight * np.where(std > 0, np.sqrt(std**2 + added), 1)
+
+
+def _chosen_genes(data: Data, found: Components, unmixing: np.ndarray) -> GeneTable:
+    values = data.standardized
+    count = len(values.varies)
+    return GeneTable(
+        signatures=found.signatures.astype(values.dtype),
+        unmixing=unmixing.astype(values.dtype),
+        fitted=values.varies,
+        estimated=values.varies,
+        mean=values.moments.mean,
+        std=data.std,
+        scale=values.scale,
+        unlogged_mean=np.zeros(count),
+        observed=np.ones(count) if data.completed is None else data.completed.observed,
+        modality=values.modality,
+    )
+
+
+def _to_regress(modality: Modality, genes: GeneTable, sources: Any, workers: Workers) -> tuple[Matrix, Any]:
+    """All genes of the modality, and its sources. Lazy sources are computed for a sample only."""
+    matrix = as_matrix(modality.slot.values, workers, transform=modality.transform, in_tiles=True)
+    if not is_dask(sources):
+        return matrix, sources[modality.slot.part.rows]
+    rows = matrix.rows(sample_rows(len(sources), choosing_rows(len(genes))))
+    return as_matrix(rows, workers), genes.scoring.sources(as_matrix(rows, workers, genes.fitted))
+
+
+def _with_others(
+    genes: GeneTable, chosen: np.ndarray, rest: Regression, scale: np.ndarray, offsets: np.ndarray
+) -> GeneTable:
+    signatures = np.where(rest.estimated[:, None], rest.slopes / scale[:, None] - offsets, 0)
+    return replace(
+        genes,
+        signatures=np.where(chosen[:, None], genes.signatures, signatures).astype(genes.signatures.dtype),
+        estimated=np.where(chosen, genes.estimated, rest.estimated),
+        mean=np.where(chosen, genes.mean, rest.mean),
+        std=np.where(chosen, genes.std, rest.std),
+        scale=np.where(chosen, genes.scale, scale),
+    )
+
+
+def gene_table(
+    data: Data,
+    found: Components,
+    unmixing: np.ndarray,
+    sources: Any,
+    batches: np.ndarray | None,
+    request: Request,
+) -> GeneTable:
+    """Every gene of one modality after another."""
+    chosen = _chosen_genes(data, found, unmixing)
+    tables = []
+    for number, (modality, block) in enumerate(zip(data.modalities, data.blocks, strict=True)):
+        mask = modality.mask
+        genes = chosen.take(np.where(mask, block.start + mask.cumsum() - 1, -1))
+        if request.extend_signatures and not mask.all():
+            matrix, own_sources = _to_regress(modality, genes, sources, data.standardized.workers)
+            own_batches = None if batches is None else batches[modality.slot.part.rows]
+            rest = regress_genes(matrix, own_sources, own_batches, found.ridge)
+            scale = scale_of_others(rest.std, genes, request.scale, data.weights[number])
+            genes = _with_others(genes, mask, rest, scale, found.offsets)
+        unlogged = np.zeros(len(mask))
+        if modality.gapped is None:
+            unlogged = unlogged_means(modality.peeked, modality.preparation)
+        tables.append(replace(genes, unlogged_mean=unlogged, modality=np.full(len(mask), number)))
+    return GeneTable.joined(tables)

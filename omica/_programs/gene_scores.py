@@ -1,0 +1,167 @@
+"""How strongly each gene belongs to each component."""
+
+from __future__ import annotations
+
+import functools
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from .._checks import one_of
+from .._fit.tails import SHARING_RIDGE
+from .._stats.robust import robust_z
+from .genes import GeneTable
+from .model import Programs
+from .select import gene_names, with_components
+
+By = Literal["specificity", "correlation", "weight"]
+
+#: In cells, a gene's variance is raised by this many typical cells, or one count would make a marker.
+_PRIOR_CELLS = 50
+#: In bulk data, it is taken to be larger by this many typical genes' variance. The variance of a gene there
+#: mostly comes from its programs, so dividing by all of it would flatten the strongest members.
+_PRIOR_GENES = 4
+
+
+class GeneScores:
+    """The scores of the genes that have an estimate. Each is set against the genes of its own modality."""
+
+    def __init__(
+        self,
+        programs: Programs,
+        by: str = "specificity",
+        gene_symbols: str | None = None,
+        modality: str | None = None,
+    ) -> None:
+        self.programs = programs
+        self.gene_symbols = gene_symbols
+        self.by = one_of("by", by, ("specificity", "correlation", "weight"))
+        among = programs.genes.estimated
+        if modality is not None:
+            names = programs.modality_names
+            if not names:
+                raise ValueError("modality applies to the fit of a MuData. Leave it out.")
+            among = among & (programs.genes.modality == names.index(one_of("modality", modality, names)))
+        #: The rows of `programs.genes` that are scored.
+        self.genes = np.flatnonzero(among)
+        if not len(self.genes):
+            raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
+        self.names = gene_names(programs.var, gene_symbols)[self.genes]
+        self.modality = programs.genes.modality[self.genes]
+        #: The numbers of the modalities that these genes are from.
+        self.codes = np.unique(self.modality)
+        #: Scores are set against all genes of the fit, so that they stay when some genes are dropped.
+        self.whole = programs.all_genes
+
+    @functools.cached_property
+    def _prior_variances(self) -> np.ndarray:
+        """For each modality, what is added to the variance of each of its genes."""
+        programs = self.programs
+        share = _PRIOR_CELLS / programs.n_obs if programs.cells else _PRIOR_GENES
+        priors = np.zeros(len(programs.modalities))
+        for code in self.codes:
+            fitted = self.whole.fitted & (self.whole.modality == code)
+            if fitted.any():
+                priors[code] = share * np.mean(self.whole.std[fitted] ** 2)
+        return priors
+
+    @functools.cached_property
+    def _sharing(self) -> np.ndarray:
+        """Turns signatures into those of a ridge regression, in which like sources share their genes."""
+        overlap = self.programs.overlap
+        ridge_so_far = overlap[0, 0] - 1
+        return np.linalg.solve(overlap + (SHARING_RIDGE - ridge_so_far) * np.eye(len(overlap)), overlap)
+
+    @property
+    def modality_names(self) -> np.ndarray:
+        return np.array(self.programs.modality_names, object)[self.modality]
+
+    def estimated_in(self, code: int) -> np.ndarray:
+        """A mask over all genes of the fit, for those of one modality that have an estimate."""
+        return self.whole.estimated & (self.whole.modality == code)
+
+    def _correlations(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
+        with_others = self.programs.overlap[component]
+        covariance = table.signatures[genes] @ with_others + self.programs.offsets @ with_others
+        return np.clip(covariance * table.scale[genes] / table.std[genes], -1, 1)
+
+    def _scores(
+        self, table: GeneTable, genes: np.ndarray, component: int, modality: int | np.ndarray
+    ) -> np.ndarray:
+        if self.by == "correlation":
+            return self._correlations(table, genes, component)
+        weights = table.signatures[genes, component].astype(np.float64)
+        if self.by == "weight":
+            return weights
+        if self.programs.one_sided:
+            weights = table.signatures[genes] @ self._sharing[:, component]
+        if self.programs.cells:
+            # Centring a signature gives a weight to genes that are all but silent.
+            weights += self.programs.offsets[component]
+        # A weight that rests on fewer measured values is less certain.
+        weights = weights * np.sqrt(table.observed[genes])
+        return weights * table.scale[genes] / np.sqrt(table.std[genes] ** 2 + self._prior_variances[modality])
+
+    def weights(self, component: int) -> np.ndarray:
+        return self.programs.genes.signatures[self.genes, component].astype(np.float64)
+
+    def scores(self, component: int) -> np.ndarray:
+        return self._scores(self.programs.genes, self.genes, component, self.modality)
+
+    def ranking(self, component: int) -> np.ndarray:
+        """What the genes are ordered by. Between modalities, specificity compares only as a z-score."""
+        return (
+            self.z(component)
+            if self.programs.modality_names and self.by == "specificity"
+            else self.scores(component)
+        )
+
+    def _as_z(self, scores: np.ndarray, component: int, code: int) -> np.ndarray:
+        # Genes outside the fit are mostly silent, and would shrink the spread.
+        estimated = self.estimated_in(code)
+        fitted = estimated & self.whole.fitted
+        return robust_z(
+            scores, self._scores(self.whole, fitted if fitted.any() else estimated, component, code)
+        )
+
+    def z(self, component: int) -> np.ndarray:
+        z = self.scores(component)
+        for code in self.codes:
+            z[self.modality == code] = self._as_z(z[self.modality == code], component, code)
+        return z
+
+    def z_of_all(self, component: int, code: int) -> np.ndarray:
+        """Of one modality, with the genes that were dropped since the fit."""
+        return self._as_z(self._scores(self.whole, self.estimated_in(code), component, code), component, code)
+
+    def _rows(self, component: int, picked: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "component": np.full(len(picked), component),
+            "rank": np.arange(len(picked)) + 1,
+            "gene": picked,
+            "weight": self.weights(component)[picked],
+            "correlation": self._correlations(self.programs.genes, self.genes[picked], component),
+            "z": self.z(component)[picked],
+        }
+
+    def frame(self, picks: dict[int, np.ndarray]) -> pd.DataFrame:
+        """A long frame of each component's picked genes, in the order given."""
+        parts = [self._rows(*pick) for pick in (picks or {0: np.empty(0, int)}).items()]
+        frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+        picked = frame["gene"].to_numpy()
+        frame["component"] = self.programs.table.index[frame["component"]]
+        frame["gene"] = self.names[picked]
+        if self.programs.modality_names:
+            frame.insert(2, "modality", self.modality_names[picked])
+        if self.gene_symbols is not None:
+            frame["var_name"] = self.programs.var.index[self.genes[picked]]
+        return with_components(self.programs, frame)
+
+
+def ranked(scores: np.ndarray, direction: str, among: np.ndarray | bool = True) -> np.ndarray:
+    """Positions of the scores in that direction, strongest first."""
+    one_of("direction", direction, ("both", "up", "down"))
+    strength = {"both": np.abs(scores), "up": scores, "down": -scores}[direction]
+    candidates = np.flatnonzero(among & ((strength > 0) | (direction == "both")))
+    return candidates[np.argsort(-strength[candidates], kind="stable")]

@@ -1,0 +1,70 @@
+"""What a model has for each gene."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from .scoring import Scoring
+
+#: The value of each column for a gene that the model lacks.
+ABSENT = {
+    "signatures": 0.0,
+    "unmixing": 0.0,
+    "fitted": False,
+    "estimated": False,
+    "mean": np.nan,
+    "std": np.nan,
+    "scale": np.nan,
+    "unlogged_mean": 0.0,
+    "observed": 1.0,
+    "modality": -1,
+}
+
+
+@dataclass(frozen=True)
+class GeneTable:
+    """Means and spreads are those of the prepared values."""
+
+    signatures: np.ndarray
+    unmixing: np.ndarray
+    #: In the fit: chosen, and not constant.
+    fitted: np.ndarray
+    #: With weights, from the fit or from a regression on its sources.
+    estimated: np.ndarray
+    mean: np.ndarray
+    std: np.ndarray
+    scale: np.ndarray
+    #: A rough mean with the logarithm undone, or 0. It tells what share of a library some genes have.
+    unlogged_mean: np.ndarray
+    #: The share of its values that were measured.
+    observed: np.ndarray
+    #: The number of its modality.
+    modality: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def take(self, positions: np.ndarray) -> GeneTable:
+        """The genes at `positions`, where −1 stands for a gene that the table lacks."""
+        columns = {}
+        for column in fields(self):
+            values = getattr(self, column.name)[positions]
+            values[positions < 0] = ABSENT[column.name]
+            columns[column.name] = values
+        return GeneTable(**columns)
+
+    @classmethod
+    def joined(cls, tables: list[GeneTable]) -> GeneTable:
+        names = [column.name for column in fields(cls)]
+        return cls(**{name: np.concatenate([getattr(table, name) for table in tables]) for name in names})
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring.of(self.mean[self.fitted], self.scale[self.fitted], self.unmixing[self.fitted])
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """Each gene's change per source, in the prepared units."""
+        return np.where(self.estimated[:, None], self.signatures * self.scale[:, None], 0)

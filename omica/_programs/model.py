@@ -1,0 +1,164 @@
+"""The fitted model. It holds nothing about any observation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+import pandas as pd
+
+from .._assay.base import Assay
+from .._assay.kinds import ASSAYS
+from .._assay.preparation import Preparation
+from .._assay.units import Appearance, Reference
+from .._fit.alignment import Alignment
+from .genes import GeneTable
+
+
+@dataclass(frozen=True)
+class Params:
+    """The arguments of `tl.ica`, as resolved."""
+
+    n_comps: int
+    independent: str
+    scale: bool | str
+    algorithm: str
+    fun: str
+    alpha: float
+    n_runs: int
+    resample: bool
+    tol: float
+    max_iter: int
+    extend_signatures: bool
+    random_state: int
+    values: str
+    use_raw: bool
+    layer: str | None = None
+    mask_var: str | None = None
+    w_init: np.ndarray | None = None
+    batch_key: str | None = None
+    use_rep: str | None = None
+
+
+@dataclass(frozen=True)
+class FittedModality:
+    """What the model knows of one modality. That of an AnnData has no name."""
+
+    name: str
+    preparation: Preparation
+    #: `None` if the units of the fit were not recorded, so that no data can be scored.
+    appearance: Appearance | None
+    layer: str | None
+    #: What the modality was divided by, as part of each of its features' scale.
+    weight: float
+    n_obs: int
+    n_fitted: int
+
+    @property
+    def assay(self) -> Assay:
+        return ASSAYS[self.preparation.kind]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Model:
+    """All of a model but the names of its genes, which users can change or drop after the fit."""
+
+    params: Params
+    modalities: tuple[FittedModality, ...]
+    #: A row for each component, with its statistics and its verdict.
+    table: pd.DataFrame
+    #: Every gene as it was at the fit, so that dropping some does not change the scores of the others.
+    all_genes: GeneTable
+    n_obs: int
+    #: The correlations of the sources.
+    overlap: np.ndarray
+    #: What was taken off each signature to give it mean zero.
+    offsets: np.ndarray
+    #: The sources that data made of each signature would get, and the length of each one's unmixing weights.
+    #: A projection on fewer genes keeps the first, and measures its noise against the second.
+    response: np.ndarray
+    unmixing_norms: np.ndarray
+    #: Whether the sources come from programs that only raise genes.
+    one_sided: bool
+    #: How the batches were moved, in the space of the sources.
+    alignment: Alignment | None = None
+    #: Components × modalities: the share of each one's variance that each explains.
+    variance_by_modality: np.ndarray | None = None
+    #: How modules are cut unless a call says otherwise.
+    module_method: str = "z"
+    module_threshold: float | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def n_genes(self) -> int:
+        """Those that were fitted."""
+        return sum(modality.n_fitted for modality in self.modalities)
+
+    @property
+    def modality_names(self) -> list[str]:
+        """Empty, unless a MuData was fitted."""
+        return [modality.name for modality in self.modalities if modality.name]
+
+    @property
+    def cells(self) -> bool:
+        return any(modality.preparation.cells for modality in self.modalities)
+
+    def check_can_score(self) -> None:
+        if any(modality.appearance is None for modality in self.modalities):
+            raise ValueError("This fit does not record the units of its modalities. Run omica.tl.ica again.")
+
+    def named(self, var: pd.DataFrame, genes: GeneTable) -> Programs:
+        parts = {part.name: getattr(self, part.name) for part in fields(Model)}
+        return Programs(**parts, var=var, genes=genes)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Programs(Model):
+    """A fitted model with the names of its features, and without any observation.
+
+    `get.programs` gives one. `tl.project`, `tl.match_components` and `tl.meta_components` take it wherever
+    they take a fit.
+
+    Attributes
+    ----------
+    table
+        A row for each component, with its statistics and its verdict.
+    var
+        A row for each feature, indexed by its name.
+    signatures
+        Features × components.
+
+    Examples
+    --------
+    >>> first, second = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(first, 5)
+    >>> programs = omica.get.programs(first, "reliable")
+    >>> omica.tl.project(second, programs)
+    """
+
+    var: pd.DataFrame
+    #: A row for each row of `var`.
+    genes: GeneTable
+
+    def __repr__(self) -> str:
+        return f"Programs({len(self.table)} components × {len(self.var):,} features)"
+
+    @property
+    def signatures(self) -> pd.DataFrame:
+        return pd.DataFrame(self.genes.signatures, self.var.index, self.table.index)
+
+    def reference(self, number: int, genes: GeneTable) -> Reference:
+        """The units of one modality, for new data whose columns are these `genes` of the model."""
+        modality = self.modalities[number]
+        assert modality.appearance is not None
+        return Reference(
+            units=modality.preparation.units,
+            appearance=modality.appearance,
+            known=genes.modality == number,
+            fitted=genes.fitted,
+            mean=genes.mean,
+            std=genes.std,
+            scale=genes.scale,
+            unlogged_mean=genes.unlogged_mean,
+            unlogged_sum=float(np.nansum(self.genes.unlogged_mean[self.genes.modality == number])),
+        )

@@ -1,0 +1,80 @@
+"""Modules: the genes that stand out of each signature."""
+
+from __future__ import annotations
+
+import numbers
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from .._checks import one_of
+from .._stats.robust import beyond_normality
+from .gene_scores import GeneScores, ranked
+from .model import Model, Programs
+from .select import Selection, select
+
+#: The usual threshold of each method: a z-score, a false discovery rate, and iModulonDB's K².
+THRESHOLDS = {"z": 4.0, "fdr": 0.05, "imodulon": 550.0}
+#: In bulk data, a strong program also moves many genes a little. So the cut starts at this z-score, and
+#: rises by this share of the way to the mean of the three strongest genes.
+BULK_START, BULK_RISE = 3.0, 0.3
+
+
+def check_cut(method: str, threshold: float | None) -> None:
+    usual, limit = THRESHOLDS[one_of("method", method, THRESHOLDS)], 1 if method == "fdr" else np.inf
+    if threshold is not None and not (isinstance(threshold, numbers.Real) and 0 < threshold < limit):
+        raise ValueError(f"threshold={threshold!r} is out of range. A usual one for {method!r} is {usual}.")
+
+
+def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold: float | None) -> float:
+    """The cut is made among all genes of a modality, so that it stays where it is when some are dropped."""
+    cutoff = THRESHOLDS[method] if threshold is None else threshold
+    if method == "imodulon":
+        weights = genes.whole.signatures[genes.estimated_in(code), component].astype(np.float64)
+        return np.abs(weights[beyond_normality(weights, cutoff)]).min(initial=np.inf)
+    if method == "fdr":
+        sizes = np.abs(genes.z_of_all(component, code))
+        passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= cutoff]
+        return passed.min(initial=np.inf)
+    if threshold is None and not genes.programs.cells:
+        peak = np.sort(np.abs(genes.z_of_all(component, code)))[-3:].mean()
+        rising = BULK_START + BULK_RISE * max(peak - BULK_START, 0)
+        # A program may be absent from a modality, whose noise must then stay out of the module.
+        return max(rising, cutoff) if genes.programs.modality_names else rising
+    return cutoff
+
+
+def _standing_out(genes: GeneScores, component: int, method: str, threshold: float | None) -> np.ndarray:
+    cutoffs = np.array([_cutoff(genes, component, code, method, threshold) for code in genes.codes])
+    scores = genes.weights(component) if method == "imodulon" else genes.z(component)
+    return np.abs(scores) >= cutoffs[np.searchsorted(genes.codes, genes.modality)]
+
+
+def resolve_cut(model: Model, method: str | None, threshold: float | None) -> tuple[str, float | None]:
+    """Without either argument, the model's own cut."""
+    if method is None and threshold is None:
+        threshold = model.module_threshold
+    method = method or model.module_method
+    check_cut(method, threshold)
+    return method, threshold
+
+
+def modules_of(
+    programs: Programs,
+    components: Selection,
+    cut: tuple[str, float | None],
+    gene_symbols: str | None,
+    by: str = "specificity",
+    direction: str = "both",
+    modality: str | None = None,
+) -> pd.DataFrame:
+    method, threshold = cut
+    genes = GeneScores(programs, "weight" if method == "imodulon" else by, gene_symbols, modality)
+    picks = {}
+    for component in select(programs, components):
+        members = _standing_out(genes, component, method, threshold)
+        picks[component] = ranked(genes.ranking(component), direction, members)
+    frame = genes.frame(picks)
+    signed = frame["correlation" if by == "correlation" else "weight"]
+    return frame.assign(direction=np.where(signed > 0, "up", "down"))

@@ -1,0 +1,229 @@
+"""Scoring new data with a fitted model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .._assay.complete import check_fillable, with_gaps
+from .._assay.data import blocks_of, empty_table
+from .._assay.gaps import Gaps
+from .._assay.look import peek, peeked_rows
+from .._assay.units import check_units
+from .._containers import Slot
+from .._log import warn
+from .._matrix import Matrix, Transform, as_matrix, dense_array, float_dtype, transformed
+from .._matrix.standardized import finite_moments
+from .._workers import Workers
+from .genes import GeneTable
+from .model import Model, Programs
+from .scoring import Origin, Scores, Scoring
+from .select import paired_gene_names
+
+#: A component that keeps less of its information than this is noisy in the new data.
+_NOISY_BELOW = 0.5
+#: Below this coverage a source is rounding error, whatever the user allows.
+_NOTHING_LEFT = 1e-6
+#: A gene keeps at least this share of its variance as noise, however well the model explains it.
+_LEAST_NOISE = 0.05
+
+
+@dataclass(frozen=True)
+class Query:
+    """One matrix of the new data, with the model's entry for each of its columns."""
+
+    slot: Slot
+    #: The number of the model's modality.
+    number: int
+    genes: GeneTable
+
+
+def _positions(names: pd.Index, reference_names: pd.Index, fitted: np.ndarray) -> np.ndarray:
+    """Each new gene's row in the reference, or −1."""
+    for where, index in (("the reference", reference_names), ("the new data", names)):
+        repeated = index[index.duplicated()].intersection(reference_names[fitted])
+        if len(repeated):
+            raise ValueError(
+                f"Gene names are repeated in {where}, so they cannot be matched: {list(repeated[:5])}. "
+                "Merge or drop the duplicates, or match by a unique identifier."
+            )
+    single = np.flatnonzero(~reference_names.duplicated(keep=False))
+    return np.r_[single, -1][reference_names[single].get_indexer(names)]
+
+
+def match_genes(
+    programs: Programs, slots: dict[int, Slot], gene_symbols: str | None, min_coverage: float
+) -> list[Query]:
+    """`slots` holds the new matrices, by the number of the model's modality."""
+    queries = []
+    for number, slot in slots.items():
+        own = np.flatnonzero(programs.genes.modality == number)
+        names, reference_names = paired_gene_names(slot.var, programs.var.iloc[own], gene_symbols)
+        positions = _positions(names, reference_names, programs.genes.fitted[own])
+        genes = programs.genes.take(np.r_[own, -1][positions])
+        n_shared, n_fitted = int(genes.fitted.sum()), programs.modalities[number].n_fitted
+        fewest = len(programs.table) if len(slots) == 1 else 1
+        if n_shared < max(min_coverage * n_fitted, fewest):
+            with slot.part.named_in_errors():
+                raise ValueError(
+                    f"Only {n_shared} of the {n_fitted} fitted genes are in both: the reference has "
+                    f"{list(reference_names[:3])}, the new data {list(names[:3])}. Match by gene_symbols=, "
+                    "or fit the reference on the shared genes."
+                )
+        queries.append(Query(slot, number, genes))
+    return queries
+
+
+def reweigh(programs: Programs, queries: list[Query]) -> tuple[list[Query], np.ndarray]:
+    """Unmixing weights for the shared genes, and the share of each component's precision that they keep."""
+    shared = GeneTable.joined([query.genes for query in queries])
+    signatures = shared.signatures[shared.fitted]
+    weights = shared.unmixing[shared.fitted].astype(np.float64)
+    params = programs.params
+    if params.independent == "var" and not (params.batch_key or params.use_rep):
+        # A sample's mean over genes is not part of any component.
+        weights -= weights.mean(axis=0)
+    # Of all mixtures of these weights, the one that gives back the sources of data that follows the model.
+    basis = np.linalg.qr(weights)[0]
+    lengths = np.maximum(np.linalg.norm(signatures, axis=0), 1e-300)
+    left, spread, right = np.linalg.svd(basis.T @ signatures / lengths, full_matrices=False)
+    with np.errstate(all="ignore"):
+        unmixing = basis @ (left / spread) @ right / lengths @ programs.response
+        precision = (programs.unmixing_norms / np.linalg.norm(unmixing, axis=0)) ** 2
+    whole = np.zeros_like(shared.unmixing)
+    whole[shared.fitted] = unmixing
+    blocks = blocks_of([len(query.genes) for query in queries])
+    reweighed = [
+        replace(query, genes=replace(query.genes, unmixing=whole[block]))
+        for query, block in zip(queries, blocks, strict=True)
+    ]
+    return reweighed, np.nan_to_num(precision).clip(max=1)
+
+
+def check_coverage(programs: Programs, coverage: np.ndarray, min_coverage: float) -> None:
+    names = programs.table.index
+    believed = ~programs.table["verdict"].isin(["noise", "outlier"]).to_numpy()
+    lost = coverage < np.where(believed, max(min_coverage, _NOTHING_LEFT), _NOTHING_LEFT)
+    if lost.any():
+        raise ValueError(
+            f"The missing genes carry most of {', '.join(names[lost])} (coverage down to "
+            f"{coverage.min():.0%}). Fit the reference on the shared genes, or lower min_coverage."
+        )
+    if (coverage < _NOISY_BELOW).any():
+        warn(
+            f"Missing genes carry over half of {', '.join(names[coverage < _NOISY_BELOW])}, so these "
+            "sources will be noisy in the new data. Fit the reference on the shared genes to avoid that."
+        )
+
+
+def conversion(programs: Programs, query: Query, workers: Workers) -> Transform | None:
+    """What brings the new values into the units of the fit."""
+    values = query.slot.values
+    reference = programs.reference(query.number, query.genes)
+    return programs.modalities[query.number].assay.convert(values, peek(values, workers), reference, workers)
+
+
+def _filled(values: np.ndarray, programs: Programs, genes: GeneTable, blocks: list[slice]) -> np.ndarray:
+    """The gaps of new data, filled from what the model makes of its other values. `genes` are all fitted."""
+    slopes, weights = genes.slopes, genes.scoring.weights
+    explained_variance = ((slopes @ programs.overlap) * slopes).sum(axis=1)
+    noise = np.maximum(genes.std**2 - explained_variance, _LEAST_NOISE * genes.std**2)
+
+    def predict(filled: np.ndarray) -> np.ndarray:
+        predicted = genes.mean + (filled - genes.mean) @ weights @ slopes.T
+        for block in blocks:
+            # An observation's overall level is no part of any component.
+            predicted[:, block] += (filled[:, block] - predicted[:, block]).mean(axis=1, keepdims=True)
+        return predicted
+
+    return Gaps(values, blocks).from_model(predict, genes.mean, noise)
+
+
+def _prepared_matrix(
+    programs: Programs, queries: list[Query], transforms: list[Transform | None], n_obs: int, workers: Workers
+) -> tuple[Matrix, bool]:
+    """The shared genes of all modalities side by side, and whether that is just a stored matrix."""
+    blocks = blocks_of([query.genes.fitted.sum() for query in queries])
+    first = queries[0]
+    if isinstance(first.slot.part.rows, slice):
+        values = with_gaps(first.slot.values, first.genes.fitted, transforms[0])
+        if values is None:
+            return as_matrix(first.slot.values, workers, first.genes.fitted, transforms[0]), True
+    else:
+        dtype = np.result_type(*(float_dtype(query.slot.values.dtype) for query in queries))
+        values = empty_table(n_obs, blocks[-1].stop, dtype)
+        for query, transform, block in zip(queries, transforms, blocks, strict=True):
+            own = as_matrix(query.slot.values, workers, query.genes.fitted, transform)
+            values[query.slot.part.rows, block] = dense_array(own.rows(np.arange(own.shape[0])))
+    if np.isnan(values).any():
+        check_fillable(
+            values, [name for query in queries for name in query.slot.var.index[query.genes.fitted]]
+        )
+        genes = GeneTable.joined([query.genes for query in queries])
+        values = _filled(values, programs, genes.take(np.flatnonzero(genes.fitted)), blocks)
+    return as_matrix(values, workers), False
+
+
+def score_new(
+    programs: Programs, queries: list[Query], batches: np.ndarray, checks_units: bool, workers: Workers
+) -> Scores:
+    """`batches` has an entry for each observation of the new data."""
+    transforms = []
+    for query in queries:
+        with query.slot.part.named_in_errors():
+            converts = checks_units or programs.modalities[query.number].assay.is_raw
+            transforms.append(conversion(programs, query, workers) if converts else None)
+    matrix, is_stored = _prepared_matrix(programs, queries, transforms, len(batches), workers)
+    names = [name for query in queries for name in query.slot.var.index[query.genes.fitted]]
+    moments = finite_moments(matrix, names)
+    blocks = blocks_of([query.genes.fitted.sum() for query in queries])
+    if checks_units:
+        for query, transform, block in zip(queries, transforms, blocks, strict=True):
+            values = query.slot.values
+            rows = transformed(peek(values, workers), transform, peeked_rows(*values.shape))
+            with query.slot.part.named_in_errors():
+                check_units(rows, moments.of_genes(block), programs.reference(query.number, query.genes))
+
+    scoring = GeneTable.joined([query.genes for query in queries]).scoring
+    plain = scoring.sources(matrix)
+    origins = []
+    for query, transform, block in zip(queries, transforms, blocks, strict=True):
+        check = plain[:, :1] if is_stored else _check(scoring.part(block), query, transform, workers)
+        origins.append(Origin(transform, check))
+    return Scores(_aligned(programs, plain, batches), origins)
+
+
+def _check(scoring: Scoring, query: Query, transform: Transform | None, workers: Workers) -> np.ndarray:
+    first = scoring.part(sources=slice(1))
+    return first.plain_sources(query.slot.values, query.genes.fitted, transform, workers)
+
+
+def _aligned(programs: Programs, sources: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    if programs.alignment is None:
+        return sources
+    aligned = np.empty_like(sources)
+    for batch in np.unique(batches):
+        aligned[batches == batch] = programs.alignment.new_batch(sources[batches == batch])
+    return aligned
+
+
+def projected_model(
+    programs: Programs, queries: list[Query], genes: GeneTable, coverage: np.ndarray
+) -> Model:
+    """The model as it is stored with the new data, whose columns are `genes`."""
+    modalities = list(programs.modalities)
+    for query in queries:
+        modalities[query.number] = replace(modalities[query.number], layer=query.slot.layer)
+    slot = queries[0].slot
+    layer = None if programs.modality_names else slot.layer
+    # Only the `var` of an AnnData can hold the genes. For `raw` and a MuData, the model must.
+    held_by_model = slot.use_raw or bool(programs.modality_names)
+    return replace(
+        programs,
+        params=replace(programs.params, layer=layer, use_raw=slot.use_raw),
+        modalities=tuple(modalities),
+        table=programs.table.assign(coverage=coverage),
+        all_genes=genes if held_by_model else programs.all_genes,
+    )

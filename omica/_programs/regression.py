@@ -1,0 +1,45 @@
+"""Signatures for genes that were not in the fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .._matrix import Matrix
+from .._matrix.standardized import gene_spread
+from .._workers import slices
+
+
+@dataclass(frozen=True)
+class Regression:
+    mean: np.ndarray
+    std: np.ndarray
+    #: Genes × k, in the units of the matrix. Zero where a gene has no estimate.
+    slopes: np.ndarray
+    estimated: np.ndarray
+
+
+def regress_genes(
+    matrix: Matrix, sources: np.ndarray, batches: np.ndarray | None = None, ridge: float = 0.0
+) -> Regression:
+    """Regress every gene on all sources together, within any batches.
+
+    Constant genes and those with NaN get no estimate.
+    """
+    if batches is not None:
+        sources = sources - pd.DataFrame(sources).groupby(batches).transform("mean").to_numpy()
+    center = sources.mean(axis=0, dtype=np.float64)
+    blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
+    scatter = np.asarray(sum(block.T @ block for block in blocks))
+    scatter += ridge * len(sources) * np.eye(len(scatter))
+    if np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-10) < len(scatter):
+        raise ValueError(
+            f"{len(sources)} observations cannot tell {len(scatter)} components apart in the genes outside "
+            "the fit. Use all observations, or keep only the fitted genes."
+        )
+    moments, covariation = matrix.covariation(sources)
+    std, estimated = gene_spread(moments, matrix.dtype)
+    slopes = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T
+    return Regression(moments.mean, std, slopes, estimated)

@@ -1,0 +1,209 @@
+"""The stored format, key by key. docs/slots.md describes it.
+
+Every key is spelt out here, so that renaming a field elsewhere cannot change what a file means.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._assay.preparation import Preparation, Units
+from .._assay.units import Appearance
+from .._fit.alignment import Alignment
+from .._programs.genes import GeneTable
+from .._programs.model import FittedModality, Model, Params
+from .frames import long_frame, storable
+from .record import TABLES, History, Projection, Record
+
+FORMAT_VERSION = 3
+
+Entry = Mapping[str, Any]
+
+#: The keys of `params`, which are the arguments of `tl.ica`.
+_PARAMS = (
+    *("n_comps", "independent", "scale", "algorithm", "fun", "alpha", "n_runs", "resample", "tol"),
+    *("max_iter", "extend_signatures", "random_state", "values", "use_raw", "layer", "mask_var", "w_init"),
+    *("batch_key", "use_rep"),
+)
+#: The keys of `all_genes`. The second kind are also columns of `var`.
+GENE_MATRICES = ("signatures", "unmixing")
+GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", "observed")
+_GENE_KEYS = (*GENE_MATRICES, *GENE_COLUMNS, "modality")
+
+
+def check_version(entry: Entry, key: str) -> None:
+    version = entry["format_version"]
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"uns[{key!r}] has format version {version}, but this omica reads up to {FORMAT_VERSION}. "
+            "Upgrade omica."
+        )
+
+
+def _modality_entry(modality: FittedModality) -> Entry:
+    preparation, appearance = modality.preparation, modality.appearance
+    return {
+        "kind": preparation.kind,
+        "cells": preparation.cells,
+        "description": preparation.description,
+        "base": preparation.units.base,
+        "total": preparation.units.total,
+        "unit": preparation.units.unit,
+        "form": appearance and appearance.form,
+        "level_range": appearance and appearance.level_range,
+    }
+
+
+def _read_modality(name: str, entry: Entry, row: Entry) -> FittedModality:
+    units = Units(base=entry.get("base"), total=entry.get("total"), unit=entry["unit"])
+    appearance = None
+    if "form" in entry:
+        appearance = Appearance(form=entry["form"], level_range=entry.get("level_range"))
+    return FittedModality(
+        name=name,
+        preparation=Preparation(
+            kind=entry["kind"], units=units, cells=entry["cells"], description=entry["description"]
+        ),
+        appearance=appearance,
+        layer=row.get("layer") or None,
+        weight=float(row["weight"]),
+        n_obs=int(row["n_obs"]),
+        n_fitted=int(row["n_fitted"]),
+    )
+
+
+def _modalities_entry(model: Model) -> Entry:
+    """An AnnData has one `preparation`. A MuData has one for each modality, and a table of those."""
+    if not model.modality_names:
+        preparation = _modality_entry(model.modalities[0])
+        return {"preparation": preparation, "values": preparation["form"]}
+    rows = [
+        {
+            "n_obs": modality.n_obs,
+            "n_features": int((model.all_genes.modality == number).sum()),
+            "n_fitted": modality.n_fitted,
+            "values": modality.preparation.kind,
+            "layer": modality.layer or "",
+            "weight": modality.weight,
+            "preparation": modality.preparation.description,
+        }
+        for number, modality in enumerate(model.modalities)
+    ]
+    return {
+        "preparation": {modality.name: _modality_entry(modality) for modality in model.modalities},
+        "modalities": pd.DataFrame(rows, model.modality_names),
+    }
+
+
+def _read_modalities(entry: Entry) -> tuple[FittedModality, ...]:
+    if "modalities" in entry:
+        rows = entry["modalities"].to_dict("index")
+        return tuple(_read_modality(name, entry["preparation"][name], row) for name, row in rows.items())
+    layer = entry["params"].get("layer")
+    row = {"layer": layer, "weight": 1.0, "n_obs": entry["n_obs"], "n_fitted": entry["n_genes"]}
+    return (_read_modality("", entry["preparation"], row),)
+
+
+def model_entry(model: Model) -> dict[str, Any]:
+    alignment = model.alignment
+    return {
+        "params": {name: getattr(model.params, name) for name in _PARAMS},
+        **_modalities_entry(model),
+        "components": model.table,
+        "all_genes": {name: getattr(model.all_genes, name) for name in _GENE_KEYS},
+        "n_obs": model.n_obs,
+        "n_genes": model.n_genes,
+        "overlap": model.overlap,
+        "offsets": model.offsets,
+        "response": model.response,
+        "unmixing_norms": model.unmixing_norms,
+        "one_sided": model.one_sided,
+        "alignment": alignment
+        and {"means": alignment.means, "shifts": alignment.shifts, "overall": alignment.overall},
+        "variance_by_modality": model.variance_by_modality,
+        "module_method": model.module_method,
+        "module_threshold": model.module_threshold,
+        "labels": model.labels or None,
+    }
+
+
+def read_model(entry: Entry) -> Model:
+    alignment = None
+    if "alignment" in entry:
+        parts = entry["alignment"]
+        alignment = Alignment(means=parts["means"], shifts=parts["shifts"], overall=parts["overall"])
+    names = pd.Index(list(map(str, entry["components"].index)))
+    return Model(
+        params=Params(**{name: entry["params"][name] for name in _PARAMS if name in entry["params"]}),
+        modalities=_read_modalities(entry),
+        table=long_frame(entry["components"]).set_axis(names),
+        all_genes=GeneTable(**{name: entry["all_genes"][name] for name in _GENE_KEYS}),
+        n_obs=entry["n_obs"],
+        overlap=entry["overlap"],
+        offsets=entry["offsets"],
+        response=entry["response"],
+        unmixing_norms=entry["unmixing_norms"],
+        one_sided=entry["one_sided"],
+        alignment=alignment,
+        variance_by_modality=entry.get("variance_by_modality"),
+        module_method=entry["module_method"],
+        module_threshold=entry.get("module_threshold"),
+        labels=dict(entry.get("labels", {})),
+    )
+
+
+def record_entry(record: Record) -> dict[str, Any]:
+    history, projection = record.history, record.projection
+    entry = {
+        "format_version": FORMAT_VERSION,
+        **model_entry(record.model),
+        "omica_version": history.omica_version,
+        "fit_id": history.fit_id,
+        "choices": history.choices,
+        "trace": history.trace,
+        "n_iter": history.n_iter,
+        "converged": history.n_runs_converged > 0,
+        "n_runs_converged": history.n_runs_converged,
+        "halved": history.halved,
+        "confounding": history.confounding,
+        "projected": projection is not None,
+        "projection": projection
+        and {
+            "n_shared_genes": projection.n_shared_genes,
+            "n_missing_genes": projection.n_missing_genes,
+            "from_bases": np.array(projection.from_bases, float),
+        },
+        **record.tables,
+        "arguments": record.arguments,
+        "inputs": record.inputs,
+    }
+    return storable(entry)
+
+
+def read_record(entry: Entry) -> Record:
+    history = History(
+        omica_version=entry["omica_version"],
+        fit_id=entry["fit_id"],
+        choices=dict(entry["choices"]),
+        trace=entry["trace"],
+        n_iter=entry["n_iter"],
+        n_runs_converged=entry["n_runs_converged"],
+        halved=entry.get("halved"),
+        confounding=entry["confounding"],
+    )
+    projection = None
+    if entry["projected"]:
+        parts = entry["projection"]
+        projection = Projection(
+            n_shared_genes=parts["n_shared_genes"],
+            n_missing_genes=parts["n_missing_genes"],
+            from_bases=tuple(None if np.isnan(base) else float(base) for base in parts["from_bases"]),
+        )
+    tables = {name: entry[name] for name in TABLES if name in entry}
+    return Record(
+        read_model(entry), history, projection, tables, dict(entry["arguments"]), dict(entry["inputs"])
+    )

@@ -1,0 +1,34 @@
+"""Tables and dicts in the forms that `uns` can save."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def storable(entry: Any) -> Any:
+    """An entry in a form that every supported anndata writes. What is `None` is left out."""
+    if isinstance(entry, pd.DataFrame):
+        text = [name for name, dtype in entry.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
+        frame = entry.astype(dict.fromkeys(text, object))
+        return frame.set_axis(pd.Index(list(map(str, frame.index)), dtype=object))
+    if isinstance(entry, Mapping):
+        return {name: storable(value) for name, value in entry.items() if value is not None}
+    return entry
+
+
+def long_frame(stored: Any) -> pd.DataFrame:
+    """A copy whose text has the dtype that this pandas gives to text, however it was stored."""
+    return pd.DataFrame(stored).reset_index(drop=True).infer_objects().copy()
+
+
+def with_plain_numbers(entry: Any) -> Any:
+    """Files give single numbers back as NumPy's."""
+    if isinstance(entry, Mapping):
+        return {name: with_plain_numbers(value) for name, value in entry.items()}
+    if isinstance(entry, np.generic | np.ndarray) and entry.ndim == 0:
+        return entry.item()
+    return entry

@@ -1,0 +1,121 @@
+"""The parts of a result that follow the observations or the genes: those in `obsm`, `varm` and `var`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .._containers import Slot, is_mudata
+from .._programs.genes import ABSENT, GeneTable
+from .._programs.scoring import Origin, Scores
+from .format import GENE_COLUMNS
+from .keys import Keys
+
+#: Columns of `var` that a result can do without.
+_OPTIONAL = ("unlogged_mean", "observed")
+
+
+@dataclass(frozen=True)
+class Slots:
+    """`obsm[keys.origin]` holds each observation's `fit_id`, and then for each modality two columns.
+
+    They are the factor of its transform and its check (see `Origin`), or NaN where there is none.
+    """
+
+    adata: AnnData
+    keys: Keys
+    n_comps: int
+
+    def _array(self, slot: str, name: str) -> np.ndarray:
+        if name not in getattr(self.adata, slot):
+            raise KeyError(f"{slot}[{name!r}] is missing from the ICA result. Run omica.tl.ica again.")
+        return np.asarray(getattr(self.adata, slot)[name])
+
+    def per_component(self, slot: str, name: str) -> np.ndarray:
+        values = self._array(slot, name)
+        if values.shape[1:] != (self.n_comps,):
+            raise ValueError(
+                f"{slot}[{name!r}] has shape {values.shape}, but the ICA result has {self.n_comps} "
+                "components. It was changed after the fit. Run omica.tl.ica again."
+            )
+        return values
+
+    def sources(self) -> np.ndarray:
+        return self.per_component("obsm", self.keys.sources)
+
+    def _column(self, name: str) -> np.ndarray:
+        if name in _OPTIONAL and self.keys.column(name) not in self.adata.var:
+            return np.full(self.adata.n_vars, ABSENT[name])
+        values = self._array("var", self.keys.column(name))
+        if ABSENT[name] is False:
+            # An outer join with other data leaves NaN for the genes that it adds.
+            return np.asarray(values == 1)
+        return values.astype(np.float64)
+
+    def genes(self) -> GeneTable:
+        """Of an AnnData."""
+        return GeneTable(
+            **{name: self._column(name) for name in GENE_COLUMNS},
+            signatures=self.per_component("varm", self.keys.signatures),
+            unmixing=self.per_component("varm", self.keys.unmixing),
+            modality=np.zeros(self.adata.n_vars, int),
+        )
+
+    def places(self) -> np.ndarray:
+        """Each feature of a MuData as a row of the model's `all_genes`, or −1 if it was added since."""
+        return np.nan_to_num(self._array("varm", self.keys.origin).ravel(), nan=-1).astype(int)
+
+    def fit_ids(self) -> np.ndarray | None:
+        if self.keys.origin not in self.adata.obsm:
+            return None
+        return self._array("obsm", self.keys.origin)[:, 0]
+
+    def factor_and_check(self, number: int, rows: Any) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """For these rows of one modality."""
+        if self.keys.origin not in self.adata.obsm:
+            return None, None
+        origin = self._array("obsm", self.keys.origin)[rows]
+        factor, check = origin[:, 1 + 2 * number], origin[:, 2 + 2 * number, None]
+        return None if np.isnan(factor).any() else factor, None if np.isnan(check).any() else check
+
+    def write(
+        self, scores: Scores, inputs: dict[int, Slot], fit_id: int, genes: GeneTable, places: np.ndarray
+    ) -> None:
+        """`inputs` were scored, by the number of their modality. `places` are `var`'s rows in `genes`."""
+        adata, keys = self.adata, self.keys
+        origin = np.full((adata.n_obs, 3 + 2 * max(inputs)), np.nan)
+        origin[:, 0] = fit_id
+        for (number, slot), found in zip(inputs.items(), scores.origins, strict=True):
+            _write_origin(origin[:, 1 + 2 * number : 3 + 2 * number], slot.part.rows, found)
+        adata.obsm[keys.sources] = scores.sources
+        adata.obsm[keys.origin] = origin
+        own = genes.take(places)
+        adata.varm[keys.signatures] = own.signatures
+        adata.varm[keys.unmixing] = own.unmixing
+        for name in GENE_COLUMNS:
+            adata.var[keys.column(name)] = getattr(own, name)
+        if is_mudata(adata):
+            # mudata replaces the columns of its `var` by those of the modalities' own fits.
+            adata.varm[keys.origin] = places[:, None].astype(np.float64)
+
+
+def _write_origin(columns: np.ndarray, rows: Any, origin: Origin) -> None:
+    if origin.transform is not None:
+        columns[rows, 0] = origin.transform.factor
+    if origin.check is not None:
+        columns[rows, 1] = origin.check[:, 0]
+
+
+def erase(adata: AnnData, keys: Keys) -> None:
+    for slot, names in [
+        (adata.obsm, [keys.sources, keys.reliable, keys.origin]),
+        (adata.varm, [keys.signatures, keys.unmixing, keys.origin]),
+        (adata.uns, [keys.uns]),
+        (adata.var, [keys.column(name) for name in GENE_COLUMNS]),
+    ]:
+        for name in names:
+            if name in slot:
+                del slot[name]

@@ -1,0 +1,1 @@
+"""Reading the design of a study, and the tests on sources."""
