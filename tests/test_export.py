@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import omica
+from omica._files.staging import staged
 from omica.datasets._three_processes import MARKERS
-from omica.io._staging import staged
 
 PLAIN, FORMULAS = ["SEPT2", "2310009E13", "NA", "HLA-A", 'a,"b"', "#N/A"], ["=1+1", "+x", "-x", "@x"]
 
@@ -142,7 +142,7 @@ def test_earlier_ranks_are_named_and_kept(fitted, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:An HDF5 file")
 def test_the_result_has_plain_strings_and_usable_columns(fitted, tmp_path, monkeypatch):
-    monkeypatch.setattr("omica.io._page.render", lambda *_: "")
+    monkeypatch.setattr("omica._report.page.render", lambda *_: "")
     fitted.obs_names = fitted.obs_names.astype("string")
     fitted.obs["."], fitted.obs[""], fitted.obs["mg/l"] = 1, 2, 3
     fitted.var["note"] = pd.array(["x", *[None] * (fitted.n_vars - 1)], dtype="string")

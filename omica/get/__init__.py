@@ -17,6 +17,8 @@ from ._frames import (
 from ._methods import methods
 from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
+from ._obs import obs
+from ._settings import settings
 from ._top_genes import top_genes
 
 __all__ = [
@@ -30,8 +32,10 @@ __all__ = [
     "methods",
     "modules",
     "network",
+    "obs",
     "scan",
     "scan_components",
+    "settings",
     "signatures",
     "sources",
     "survival",

@@ -10,11 +10,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from .._files.grid import joined, tidy
+from .._files.numbers import decimal_mark, looks_numeric, parse_number
 from .._log import logger
 from .._names import listed
-from ._grid import joined, tidy
 from ._layout import Layout
-from ._numbers import decimal_mark, looks_numeric, parse_number
 
 #: Totals, and what HTSeq and STAR could not assign.
 _NOT_A_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?:?)|Sum")

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from .._files.grid import Grid, Row
 from .._log import logger
-from ._grid import Grid, Row
 from ._headers import is_run_file
 from ._layout import Layout, find_layout
 

@@ -1,30 +1,17 @@
-"""`io.add_gene_symbols`, and the ways in which genes are named."""
+"""`io.add_gene_symbols`."""
 
 from __future__ import annotations
 
-import re
 from os import PathLike
 
 import pandas as pd
 from anndata import AnnData
 
+from .._files.gene_names import SYMBOL_COLUMN, without_version
+from .._files.rows import read_rows
+from .._files.text import existing
 from .._log import logger, warn
 from .._stored import features_of
-from ._files import existing
-from ._rows import read_rows
-
-#: The column of `var` that has the names as written, where repeated ones were made unique.
-ORIGINAL_NAME = "original_name"
-SYMBOL_COLUMN = re.compile(
-    r"(gene|hgnc|mgi|approved)?.?symbols?|(external.)?(gene|feature).?names?|genes", re.IGNORECASE
-)
-_ENSEMBL_ID = re.compile(r"(ENS[A-Z]*\d{6,})(\.\d+)?")
-
-
-def without_version(gene: str) -> str:
-    """Only Ensembl IDs lose it, since `AC004556.1` and `AC004556.3` are different genes."""
-    match = _ENSEMBL_ID.fullmatch(gene)
-    return match[1] if match else gene
 
 
 def _symbol_position(header: list[str], others: list[int], column: str | None, file_name: str) -> int:
@@ -57,9 +44,9 @@ def add_gene_symbols(adata: AnnData, path: str | PathLike, *, gene_symbols: str 
     The new column, to pass as `gene_symbols`: `"symbol"`, or `"mapped_symbol"` if that name is taken.
     """
     file = existing(path)
-    table = pd.DataFrame([cells for cells in read_rows(file).values() if sum(map(bool, cells)) > 1]).fillna(
-        ""
-    )
+    # Titles have a single cell.
+    rows = [cells for cells in read_rows(file).values() if sum(map(bool, cells)) > 1]
+    table = pd.DataFrame(rows).fillna("")
     if table.empty:
         raise ValueError(f"{file.name} needs two columns, one of gene IDs and one of their symbols.")
     ours = pd.Index([without_version(str(name)) for name in adata.var_names])

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ._grid import Grid, Row, usual_width
+from .._files.grid import Grid, Row, usual_width
+from .._files.numbers import is_missing, looks_numeric
 from ._headers import heads_genes, heads_names, stem
-from ._numbers import is_missing, looks_numeric
 
 #: Rows looked at from the top, where titles and headers are, and from all over the table.
 _HEAD_ROWS, _SPREAD_ROWS = 40, 40

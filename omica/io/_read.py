@@ -15,13 +15,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mmread
 
+from .._files.gene_names import ORIGINAL_NAME
+from .._files.text import existing
 from .._limits import free_memory
 from .._log import logger
 from .._matrix.dask import is_dask
 from .._matrix.disk import tile_cuts
 from .._stored import MuData
-from ._files import existing
-from ._gene_map import ORIGINAL_NAME
 from ._h5mu import read_h5mu
 from ._sample_sheet import join_samples
 from ._table import read_table

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._files.grid import Grid, read_grid
+from .._files.numbers import decimal_mark, is_missing, looks_numeric, parse_number
+from .._files.text import existing
 from .._log import logger, warn
 from .._names import listed
 from .._stored import check_writable, obs_table
-from ._files import existing
-from ._grid import Grid, read_grid
 from ._keys import Key, find_keys
-from ._numbers import decimal_mark, is_missing, looks_numeric, parse_number
 from ._sheet_layout import Reading, readings_of
 
 #: A file's name, or the accession of a sequencing run.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ._grid import Grid, filled_width, usual_width
+from .._files.grid import Grid, filled_width, usual_width
+from .._files.numbers import looks_numeric
 from ._headers import heads_names, stem, storable
-from ._numbers import looks_numeric
 
 #: Rows that may be the header, and rows that each is compared with.
 _TOP_ROWS = 40

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import itertools
 import re
 from collections.abc import Iterable
@@ -10,41 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from .. import get
+from .._files.frames import write_frame
+from .._files.staging import staged, staged_files
 from .._log import warn
 from .._stored import DEFAULT_KEY, Result
 from ..get._select import Selection
-from ._staging import staged, staged_files
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".gmt", ".rnk")
-
-
-def _escape(value: Any) -> Any:
-    starts_formula = isinstance(value, str) and (
-        value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r")
-    )
-    return f"'{value}" if starts_formula else value
-
-
-def write_frame(frame: pd.DataFrame, path: Path) -> None:
-    """CSV or TSV, without the index. Text cannot start a formula, and numbers keep every digit."""
-    columns = {
-        _escape(name): column.astype(np.float64) if column.dtype.kind == "f" else column.map(_escape)
-        for name, column in frame.items()
-    }
-    texts = [list(columns), *(column.unique() for column in columns.values() if column.dtype.kind == "O")]
-    # Before Python 3.13, csv leaves a carriage return unquoted, and readers start a new row at it.
-    has_return = any("\r" in str(cell) for cells in texts for cell in cells)
-    pd.DataFrame(columns).to_csv(
-        path,
-        sep="\t" if path.suffix.lower() == ".tsv" else ",",
-        index=False,
-        quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
-    )
 
 
 def _write_lines(path: Path, rows: Iterable[list[str]]) -> None:

@@ -12,13 +12,13 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
+from .._files.gene_names import ORIGINAL_NAME
+from .._files.grid import read_grid
+from .._files.text import existing
 from .._log import logger, warn
 from .._names import listed
 from ._body import as_numbers, find_decimal, parse_body, without_totals
-from ._files import existing
 from ._formats import layout_of, real_proteins, without_quantity
-from ._gene_map import ORIGINAL_NAME
-from ._grid import read_grid
 from ._headers import heads_genes, run_name, storable
 from ._layout import Layout
 from ._sample_sheet import SampleSheet, typed_column

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._files.gene_names import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
+from .._files.gene_sets import GeneSets, read_gene_sets
 from .._stored import check_anndata, features_of, obs_table
 from ..get._modules import check_cut
 from ..get._select import gene_names
-from ..io._gene_map import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
-from ..io._gene_sets import GeneSets, read_gene_sets
 from ._covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
 from ._differential import read_study
 from ._enrich import check_names_match

@@ -13,13 +13,13 @@ from anndata import AnnData
 from scipy import sparse
 
 from .._checks import positive_integer
+from .._files.gene_names import without_version
+from .._files.gene_sets import GeneSets, file_names, read_gene_sets
 from .._prepare.standardize import gene_level
 from .._stats.association import adjusted
 from .._stored import DEFAULT_KEY, Result, check_writable
 from ..get._modules import modules
 from ..get._select import Selection, gene_names, with_components
-from ..io._gene_map import without_version
-from ..io._gene_sets import GeneSets, file_names, read_gene_sets
 
 #: Mouse and human symbols agree by chance for well under 1% of genes.
 _FEWEST_MATCHES = 0.02

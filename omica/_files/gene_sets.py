@@ -1,4 +1,4 @@
-"""`io.read_gene_sets`."""
+"""Gene sets, from any of the forms that they come in."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from .._log import logger
-from ._files import existing, read_text
-from ._gmt import has_gmx_descriptions, read_gmt, sets_in_columns
-from ._rows import Rows, read_rows
+from .gmt import has_gmx_descriptions, read_gmt, sets_in_columns
+from .rows import Rows, read_rows
+from .text import existing, read_text
 
 GeneSets: TypeAlias = str | PathLike | Sequence[str | PathLike] | Mapping[str, Iterable[str]] | pd.DataFrame
 

@@ -14,7 +14,6 @@ import h5py
 import pandas as pd
 
 from .._log import warn
-from .._stored import MuData, is_mudata
 
 
 class _PatientFile(io.FileIO):
@@ -87,7 +86,7 @@ def _write_anndata(adata: ad.AnnData, target: _PatientFile) -> None:
                 ad.io.write_elem(file, name, part)
 
 
-def _write_mudata(mdata: MuData, target: _PatientFile) -> None:
+def _write_mudata(mdata: Any, target: _PatientFile) -> None:
     import mudata
 
     if any(name != _storable_name(name) for name in mdata.obs):
@@ -109,10 +108,14 @@ def _make_strings_plain(group: h5py.Group) -> None:
             _make_strings_plain(group[name])
 
 
-def write_hdf5(data: ad.AnnData | MuData, path: Path, more_uns: Mapping[str, Any]) -> None:
+def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any]) -> None:
+    """Write an AnnData or a MuData. The entries of `more_uns` go into the file, and not into `data`."""
     with ad.settings.override(allow_write_nullable_strings=True):
         with _PatientFile(path, "w+") as target:
-            (_write_mudata if is_mudata(data) else _write_anndata)(data, target)
+            if isinstance(data, ad.AnnData):
+                _write_anndata(data, target)
+            else:
+                _write_mudata(data, target)
         with _PatientFile(path, "r+") as target, h5py.File(target, "r+") as file:
             for name, value in more_uns.items():
                 ad.io.write_elem(file["uns"], name, value)

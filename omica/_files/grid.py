@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
-from ._files import read_text
-from ._numbers import looks_numeric
+from .numbers import looks_numeric
+from .text import read_text
 
 _SEPARATORS = "\t;,|"
 #: How the files start that are no text: xls, and any zip archive.

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...tl._batches import _explained_by
-
 FDR = 0.05
 #: With thousands of cells nearly everything is significant, so a covariate must also be this strong.
 _NOTABLE_SCORE, _NOTABLE_VARIANCE = 0.3, 0.05
@@ -63,6 +61,18 @@ def batch_links(table: pd.DataFrame, batches: list[str]) -> pd.DataFrame:
     linked = (table["pval_adj"] <= FDR) & (table["variance_explained"] >= _NOTABLE_VARIANCE)
     rows = table[linked & table["covariate"].isin(batches)]
     return rows.sort_values("variance_explained", ascending=False).drop_duplicates("component")
+
+
+def _explained_by(predictor: np.ndarray, groups: np.ndarray) -> float:
+    """Adjusted R² of the groups' indicators on the levels of the predictor."""
+    counts = pd.crosstab(predictor, groups).to_numpy(float)
+    n = counts.sum()
+    sizes = counts.sum(axis=1)
+    total = n - (counts.sum(axis=0) ** 2).sum() / n
+    if total <= 0:
+        return 0.0
+    within = n - ((counts**2).sum(axis=1) / sizes).sum()
+    return 1 - within / max(n - len(sizes), 1) / (total / (n - 1))
 
 
 def confounded(

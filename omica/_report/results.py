@@ -13,13 +13,12 @@ import h5py
 import pandas as pd
 
 from .. import get
+from .._files.frames import write_frame
+from .._files.hdf5 import write_hdf5
+from .._files.staging import staged
+from .._files.text import existing
 from .._log import warn
-from .._stored import DEFAULT_KEY, is_mudata
-from ._files import existing
-from ._hdf5 import write_hdf5
-from ._report import write_report
-from ._signatures import write_frame, write_signatures
-from ._staging import staged
+from .report import write_report
 
 #: All of these are always written, so that none is left over from another analysis. Only the result
 #: is one of two.
@@ -39,10 +38,21 @@ OUTPUTS = (
     "supplement.xlsx",
 )
 _RESULTS, _TABLES_AND_REPORT = OUTPUTS[:2], OUTPUTS[2:]
+#: The file of each test, and the function of `get` that gives its table.
+_TESTS: dict[str, Any] = {
+    "covariates": "correlations",
+    "differential": "differential",
+    "survival": "survival",
+    "pathways": "enrichment",
+}
 #: The entry of `uns` that marks a result as a run's, and lists the files that came with it.
 _RUN = "omica_run"
 #: Version 0.1.0 listed no files, and wrote all but these.
 _LATER_OUTPUTS = {"modules.csv", "differential.csv", "survival.csv"}
+
+
+def _result_name(adata: ad.AnnData) -> str:
+    return "result.h5ad" if isinstance(adata, ad.AnnData) else "result.h5mu"
 
 
 def _earlier_outputs(folder: Path) -> set[str]:
@@ -87,13 +97,12 @@ def check_results_folder(folder: str | PathLike, inputs: Iterable[str | PathLike
 
 
 def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str) -> None:
-    empty = pd.DataFrame(columns=["component"])
     signatures = get.signatures(adata, estimated_only=True, key=key).reset_index()
     if symbols is not None:
         shown = get.signatures(adata, 1, estimated_only=True, gene_symbols=symbols, key=key)
         signatures.insert(shown.index.nlevels, "symbol", shown.index.get_level_values("gene"))
     components = get.components(adata, key=key)
-    if is_mudata(adata):
+    if get.settings(adata, key=key)["modalities"]:
         components = components.join(get.variance_by_modality(adata, key=key).add_prefix("variance_in_"))
     tables = {
         "components": components.reset_index(),
@@ -101,13 +110,12 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
         "signatures": signatures,
         "top_genes": get.top_genes(adata, n_genes=50, gene_symbols=symbols, key=key),
         "modules": get.modules(adata, gene_symbols=symbols, key=key),
-        "covariates": get.correlations(adata, key=key) if get.has(adata, "correlations", key=key) else empty,
-        "differential": get.differential(adata, key=key)
-        if get.has(adata, "differential", key=key)
-        else empty,
-        "survival": get.survival(adata, key=key) if get.has(adata, "survival", key=key) else empty,
-        "pathways": get.enrichment(adata, key=key) if get.has(adata, "enrichment", key=key) else empty,
     }
+    for name, test in _TESTS.items():
+        if get.has(adata, test, key=key):
+            tables[name] = getattr(get, test)(adata, key=key)
+        else:
+            tables[name] = pd.DataFrame(columns=["component"])
     for name, table in tables.items():
         write_frame(table, folder / f"{name}.csv")
 
@@ -129,7 +137,7 @@ def _contents(adata: ad.AnnData, key: str) -> dict[str, str]:
         "pathways.csv": tests("enrichment", "Every tested gene set that overlaps a module."),
         "differential.csv": tests("differential", "Every test of a difference."),
         "survival.csv": tests("survival", "Every component's hazard ratio."),
-        "result.h5mu" if is_mudata(adata) else "result.h5ad": "The data with all results, for use in Python.",
+        _result_name(adata): "The data with all results, for use in Python.",
     }
 
 
@@ -140,7 +148,7 @@ def write_results(
     title: str = "Independent components",
     notes: Mapping[str, str] | None = None,
     gene_symbols: str | None = None,
-    key: str = DEFAULT_KEY,
+    key: str = "ica",
 ) -> Path:
     """Write what `omica run` writes: the report, the tables, a workbook and `result.h5ad`. All or none.
 
@@ -155,6 +163,9 @@ def write_results(
     -------
     The folder.
     """
+    # Imported here, because `io` imports this module to offer its functions.
+    from ..io import write_signatures
+
     folder = Path(folder).expanduser()
     _refuse_foreign_files(folder)
     with staged(folder) as scratch:
@@ -170,7 +181,9 @@ def write_results(
             key=key,
         )
         run = {**adata.uns.get(_RUN, {}), "files": list(_TABLES_AND_REPORT)}
-        write_hdf5(adata, scratch / ("result.h5mu" if is_mudata(adata) else "result.h5ad"), {_RUN: run})
-    if (other := folder / ("result.h5ad" if is_mudata(adata) else "result.h5mu")).exists():
-        warn(f"{str(other)!r} is from another analysis, and does not belong to these results.")
+        write_hdf5(adata, scratch / _result_name(adata), {_RUN: run})
+    for name in _RESULTS:
+        other = folder / name
+        if name != _result_name(adata) and other.exists():
+            warn(f"{str(other)!r} is from another analysis, and does not belong to these results.")
     return folder

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...pl._style import groups_of
-
 _MOST_GROUPS, _MOST_POINTS = 24, 400
 #: Smaller groups are drawn point by point.
 _BOX_FROM = 30
@@ -33,12 +31,23 @@ def histogram(source: np.ndarray) -> dict[str, Any]:
     return {"bars": f"M0 100{steps}V100Z", "bell": curve, "low": edges[0], "high": edges[-1]}
 
 
+def _groups(column: pd.Series) -> pd.Categorical:
+    """The levels that occur, as text. Whole numbers are floats in a column that has gaps."""
+    if column.dtype == object:
+        column = column.astype("string")
+    groups = pd.Categorical(column).remove_unused_categories()
+    names = [
+        str(name).removesuffix(".0") if isinstance(name, float) else str(name) for name in groups.categories
+    ]
+    return groups.rename_categories(names)
+
+
 def by_group(source: np.ndarray, column: pd.Series, named_level: str) -> dict[str, Any]:
     """Of too many groups, the named one and those at both ends are shown."""
-    groups, low, high = groups_of(column, len(column)), source.min(), source.max()
-    by_code = pd.Series(_percent(source, low, high))[groups.codes >= 0].groupby(
-        groups.codes[groups.codes >= 0]
-    )
+    groups = _groups(column)
+    low, high = source.min(), source.max()
+    known = groups.codes >= 0
+    by_code = pd.Series(_percent(source, low, high))[known].groupby(groups.codes[known])
     shown = np.arange(len(groups.categories))
     if len(shown) > _MOST_GROUPS:
         order, half = np.argsort(-by_code.median().to_numpy()), _MOST_GROUPS // 2

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
 from anndata import AnnData
 
-from .._stored import DEFAULT_KEY
-from ..get._select import Selection
-from ._staging import staged
+from .._files.staging import staged
 
 
 def write_report(
     adata: AnnData,
     path: str | PathLike,
-    components: Selection = None,
+    components: str | int | Iterable[str | int] | None = None,
     *,
     title: str = "Independent components",
     notes: Mapping[str, str] | None = None,
     files: Mapping[str, str] | None = None,
     basis: str | None = None,
     gene_symbols: str | None = None,
-    key: str = DEFAULT_KEY,
+    key: str = "ica",
 ) -> Path:
     """Write one HTML file that needs no network: an overview, then a card per component.
 
@@ -51,8 +49,8 @@ def write_report(
     >>> table = omica.tl.correlate(adata)
     >>> path = omica.io.write_report(adata, "report.html")
     """
-    # The report draws, and seaborn takes a second to import.
-    from ._page import render
+    # The report draws, and matplotlib is slow to import.
+    from .page import render
 
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from ._files import read_text
+from .text import read_text
 
 #: The cells of each line, by its number.
 Rows: TypeAlias = dict[int, list[str]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections.abc import Iterable
 from importlib.resources import files as package_files
 from typing import Any
 
@@ -12,18 +13,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ... import get
-from ..._log import progress
-from ..._names import REPLICATES, VERDICTS, stability_needed
-from ..._stored import Result, obs_table
-from ...get._select import Selection
+from .. import get
+from .._log import progress
+from .._names import VERDICTS
 from . import charts, covariates
 from .covariates import FDR
 from .genes import Genes
 from .maps import maps_of
 
+#: A card's tables stay this short, so that it can be taken in at once.
 _ROWS = 5
-_NAMED_SAMPLES, _MOST_BARS = 300, 100
+#: Among more observations, as among cells, the name of a single one says little.
+_NAMED_SAMPLES = 300
+#: More bars would be too thin to point at.
+_MOST_BARS = 100
 #: A test in each cell type gives hundreds of rows, which belong in the exported tables.
 _TEST_ROWS = 30
 #: Each of these is compared with every other grouping.
@@ -34,7 +37,7 @@ Cards = dict[str, dict[str, Any]]
 
 def render(
     adata: AnnData,
-    components: Selection,
+    components: str | int | Iterable[str | int] | None,
     title: str,
     notes: dict[str, str],
     files: dict[str, str],
@@ -45,24 +48,28 @@ def render(
     table = get.components(adata, components, key=key)
     if table.empty:
         raise ValueError(f"components={components!r} selects no component, so there is nothing to report.")
-    result, names = Result(adata, key), list(table.index)
-    genes = Genes(result, names, gene_symbols, key)
+    names = list(table.index)
+    settings = get.settings(adata, key=key)
+    obs = get.obs(adata)
+    genes = Genes(adata, names, gene_symbols, key)
     cards = {
         name: {"name": name, "label": "", "replication": np.nan, **row, **genes.of(name)}
         for name, row in zip(names, table.to_dict("records"), strict=True)
     }
-    links = _add_covariates(cards, result, key) if result.has("correlations") else None
-    if result.has("enrichment"):
-        _add_pathways(cards, result, key)
-    if result.modalities:
+    links = None
+    if get.has(adata, "correlations", key=key):
+        links = _add_covariates(cards, adata, obs, key)
+    has_pathways = get.has(adata, "enrichment", key=key)
+    if has_pathways:
+        _add_pathways(cards, adata, key)
+    if settings["modalities"]:
         for name, shares in get.variance_by_modality(adata, names, key=key).iterrows():
             cards[str(name)]["shares"] = shares.to_dict()
-    _add_charts(cards, adata, basis, key)
-    script, style = (
-        (package_files(__name__) / name).read_text(encoding="utf-8") for name in ("report.js", "report.css")
-    )
+    _add_charts(cards, adata, obs, basis, key)
+    script = (package_files(__package__) / "report.js").read_text(encoding="utf-8")
+    style = (package_files(__package__) / "report.css").read_text(encoding="utf-8")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
+        loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -75,15 +82,15 @@ def render(
         methods=get.methods(adata, key=key).split("\n"),
         files=files,
         cards=list(cards.values()),
-        n_fitted=len(result.table),
-        halved=result.record.halved,
-        modalities=result.modalities,
+        n_fitted=len(get.components(adata, key=key)),
+        halved=cards[names[0]].get("replicated_in"),
+        modalities=settings["modalities"],
         links=links,
-        has_pathways=result.has("enrichment"),
-        differential=_leading_tests(result, "differential", names, key),
-        survival=_leading_tests(result, "survival", names, key),
+        has_pathways=has_pathways,
+        differential=_leading_tests(adata, "differential", names, key),
+        survival=_leading_tests(adata, "survival", names, key),
         verdicts=VERDICTS,
-        needed={"replication": REPLICATES, "stability": stability_needed(result.record.one_sided)},
+        needed=settings["needed"],
         gene_index=genes.index(),
         style=style,
         script=script,
@@ -92,12 +99,12 @@ def render(
     )
 
 
-def _leading_tests(result: Result, name: str, components: list[str], key: str) -> dict[str, Any] | None:
+def _leading_tests(adata: AnnData, name: Any, components: list[str], key: str) -> dict[str, Any] | None:
     """The most significant rows of a stored table, and the arguments that made it."""
-    if not result.has(name):
+    if not get.has(adata, name, key=key):
         return None
-    table = getattr(get, name)(result.adata, components, key=key).dropna(subset="pval")
-    arguments = result.record.arguments[name]
+    table = getattr(get, name)(adata, components, key=key).dropna(subset="pval")
+    arguments = get.settings(adata, key=key)["arguments"][name]
     return {
         "rows": table.sort_values("pval", kind="stable")[:_TEST_ROWS].to_dict("records"),
         "n_tests": len(table),
@@ -113,50 +120,63 @@ def _records(table: pd.DataFrame) -> dict[str, list[dict]]:
     return rows
 
 
-def _add_covariates(cards: Cards, result: Result, key: str) -> dict[str, Any]:
+def _add_covariates(cards: Cards, adata: AnnData, obs: pd.DataFrame, key: str) -> dict[str, Any]:
     """Fill in each card's covariates. Returns what the overview says about them."""
-    table = get.correlations(result.adata, list(cards), key=key)
+    table = get.correlations(adata, list(cards), key=key)
     table = table.astype({"component": str, "covariate": str, "level": str})
-    batches, notable = covariates.batch_columns(table, result.params.batch_key), covariates.notable(table)
-    rows, batch_rows = _records(notable), _records(covariates.batch_links(table, batches))
+    settings = get.settings(adata, key=key)
+    batches = covariates.batch_columns(table, settings["batch_key"])
+    notable = covariates.notable(table)
+    rows = _records(notable)
+    batch_rows = _records(covariates.batch_links(table, batches))
     tested = set(table.dropna(subset="pval")["component"])
     for name, card in cards.items():
-        card["covariates"], card["n_covariates"] = rows.get(name, [])[:_ROWS], len(rows.get(name, []))
-        card["covariates_tested"], card["batch"] = name in tested, batch_rows.get(name, [None])[0]
+        found = rows.get(name, [])
+        card["covariates"] = found[:_ROWS]
+        card["n_covariates"] = len(found)
+        card["covariates_tested"] = name in tested
+        card["batch"] = batch_rows.get(name, [None])[0]
     leading = list(notable.drop_duplicates("component")["covariate"].value_counts().index)
-    studied = [result.record.arguments["differential"]["covariate"]] if result.has("differential") else []
+    studied = []
+    if get.has(adata, "differential", key=key):
+        studied.append(settings["arguments"]["differential"]["covariate"])
     named = [*studied, *leading, *notable["covariate"], *table["covariate"].unique()]
     named = list(dict.fromkeys(named))[:_CHECKED_FOR_CONFOUNDING]
     return {
         "names": list(table["covariate"].unique()),
         "batches": batches,
-        "confounded": covariates.confounded(obs_table(result.adata), table, named, batches),
+        "confounded": covariates.confounded(obs, table, named, batches),
         "heatmap": covariates.heatmap(table, notable, list(cards)),
     }
 
 
-def _add_pathways(cards: Cards, result: Result, key: str) -> None:
-    table = get.enrichment(result.adata, list(cards), key=key)
+def _add_pathways(cards: Cards, adata: AnnData, key: str) -> None:
+    table = get.enrichment(adata, list(cards), key=key)
     if "modality" in table:
         table["gene_set"] += " (" + table["modality"] + ")"
+    arguments = get.settings(adata, key=key)["arguments"].get("enrichment", {})
     # Version 0.1 did not record what it tested, so only a stored row shows that.
-    tested = set(result.record.arguments.get("enrichment", {}).get("components", table["component"]))
+    tested = set(arguments.get("components", table["component"]))
     hits = table[table["pval_adj"] <= FDR]
     rows = _records(hits.groupby(["component", "direction"], observed=True).head(_ROWS))
     counts = hits["component"].value_counts()
     for name, card in cards.items():
-        found, way = rows.get(name, []), "up" if card["leading"][0]["weight"] > 0 else "down"
-        card["pathways"], card["n_pathways"] = found[:_ROWS], counts.get(name, 0)
+        found = rows.get(name, [])
+        way = "up" if card["leading"][0]["weight"] > 0 else "down"
+        card["pathways"] = found[:_ROWS]
+        card["n_pathways"] = counts.get(name, 0)
         card["pathway"] = next((row for row in found if row["direction"] == way), None)
         card["pathways_tested"] = name in tested
 
 
-def _add_charts(cards: Cards, adata: AnnData, basis: str | None, key: str) -> None:
-    sources, maps, obs = get.sources(adata, list(cards), key=key), maps_of(adata, basis), obs_table(adata)
+def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, basis: str | None, key: str) -> None:
+    sources = get.sources(adata, list(cards), key=key)
+    maps = maps_of(adata, basis)
     with progress("drawing the report", "components", len(cards)) as bar:
         for name, card in cards.items():
             source = sources[name].to_numpy(float)
-            card["histogram"], card["maps"] = charts.histogram(source), [one.draw(source) for one in maps]
+            card["histogram"] = charts.histogram(source)
+            card["maps"] = [one.draw(source) for one in maps]
             leading = next(iter(card.get("covariates", [])), None)
             if leading is not None and leading["covariate"] in obs:
                 column = obs[leading["covariate"]]

@@ -7,8 +7,8 @@ import re
 from os import PathLike
 
 from .._log import warn
-from ._files import existing, read_text
-from ._rows import Rows, split_at_tabs
+from .rows import Rows, split_at_tabs
+from .text import existing, read_text
 
 #: Enrichr writes `GENE,1.0`.
 _WEIGHTED = re.compile(r"(.+?)\s*,\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")

@@ -1,0 +1,40 @@
+"""`get.settings`."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+from anndata import AnnData
+
+from .._names import REPLICATES, stability_needed
+from .._stored import DEFAULT_KEY, Result
+
+
+def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
+    """The settings that the stored tables have to be read with. `get.description` tells the rest in words.
+
+    Returns
+    -------
+    A dict with these entries:
+
+    - `modalities`: the names of the fitted modalities of a MuData, or an empty list.
+    - `batch_key`: the column of the batches that the fit corrected, or `None`.
+    - `needed`: the `replication` and the `stability` that a reliable component of this fit needs.
+    - `arguments`: the recorded arguments of each stored test, under its name in `get.has`. Those that were
+      `None` are left out.
+
+    Examples
+    --------
+    >>> adata, _ = omica.datasets.bulk_cohorts()
+    >>> omica.tl.ica(adata, 5)
+    >>> omica.tl.differential(adata, "grade")
+    >>> reference = omica.get.settings(adata)["arguments"]["differential"]["reference"]
+    """
+    result = Result(adata, key)
+    return {
+        "modalities": result.modalities,
+        "batch_key": result.params.batch_key,
+        "needed": {"replication": REPLICATES, "stability": stability_needed(result.record.one_sided)},
+        "arguments": deepcopy(result.record.arguments),
+    }
