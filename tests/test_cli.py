@@ -29,8 +29,10 @@ def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
 
-def as_left_by_the_first_version(folder):
-    ad.AnnData(np.eye(2), uns={"omica_run": {"input": "a.csv"}}).write_h5ad(folder / "result.h5ad")
+def as_left_by_a_run(folder):
+    ad.AnnData(np.eye(2), uns={"omica_run": {"input": "a.csv", "files": ["sources.csv"]}}).write_h5ad(
+        folder / "result.h5ad"
+    )
     (folder / "sources.csv").write_text("earlier")
 
 
@@ -121,7 +123,7 @@ def test_real_10x_files_agree(data_folder):
 def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     Path("out").mkdir()
-    as_left_by_the_first_version(Path("out"))
+    as_left_by_a_run(Path("out"))
     Path("broken.h5ad").write_text("broken")
     Path("mouse.gmt").write_text("set\t\tCd69\tIfng\tGzmb\n")
     before = contents(Path("out"))
@@ -187,7 +189,7 @@ def test_options_that_do_not_go_together_are_wrong_usage(options):
 
 
 def test_a_stopped_run_spoils_nothing(tmp_path):
-    as_left_by_the_first_version(tmp_path)
+    as_left_by_a_run(tmp_path)
     before = contents(tmp_path)
     command = [
         sys.executable,
@@ -243,7 +245,7 @@ def test_a_gene_map_and_chosen_columns(tmp_path, capsys):
 )
 def test_a_file_of_the_user_is_not_replaced(tmp_path, monkeypatch, capsys, earlier_run, own):
     if earlier_run:
-        as_left_by_the_first_version(tmp_path)
+        as_left_by_a_run(tmp_path)
         omica.io.check_results_folder(tmp_path)
     ad.AnnData(np.eye(2)).write_h5ad(tmp_path / own)
     before = contents(tmp_path)

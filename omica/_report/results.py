@@ -47,8 +47,6 @@ _TESTS: dict[str, Any] = {
 }
 #: The entry of `uns` that marks a result as a run's, and lists the files that came with it.
 _RUN = "omica_run"
-#: Version 0.1.0 listed no files, and wrote all but these.
-_LATER_OUTPUTS = {"modules.csv", "differential.csv", "survival.csv"}
 
 
 def _result_name(adata: ad.AnnData) -> str:
@@ -59,8 +57,7 @@ def _earlier_outputs(folder: Path) -> set[str]:
     names: set[str] = set()
     for result in _RESULTS:
         with suppress(OSError, KeyError), h5py.File(folder / result, locking=False) as file:
-            run = file["uns"][_RUN]
-            listed = run["files"].asstr()[:] if "files" in run else set(_TABLES_AND_REPORT) - _LATER_OUTPUTS
+            listed = file["uns"][_RUN]["files"].asstr()[:]
             names |= {result, *listed}
     return names
 
