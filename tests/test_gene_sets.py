@@ -39,6 +39,13 @@ def test_a_workbook_of_sets(tmp_path):
     assert omica.io.read_gene_sets(tmp_path / "a.xlsx") == SETS
 
 
+def test_one_set_may_be_far_longer_than_the_others(tmp_path):
+    genes = [f"G{number}" for number in range(20)]
+    text = "Long set\tShort set\nna\tna\nX\tY\n" + "\n".join(genes)
+    sets = omica.io.read_gene_sets(saved(tmp_path / "a.gmx", text))
+    assert sets == {"Long set": ["X", *genes], "Short set": ["Y"]}
+
+
 def test_a_repeated_name_loses_no_set(tmp_path):
     with pytest.warns(UserWarning, match="A-2"):
         sets = omica.io.read_gmt(saved(tmp_path / "a.gmt", "A\t\tX\nA\t\tY\nA-1\t\tZ\nA\t\tX\n"))

@@ -77,6 +77,8 @@ def joined(cells: Sequence[object], separator: str) -> str:
 def _separator(lines: list[str]) -> str:
     """The one that sets most numbers apart, or else splits most lines alike."""
     lines = [line for line in lines if line.strip(f' "{_SEPARATORS}') and not line.startswith(("#", "!"))]
+    # A line of one word fits every separator. Most lines are such where one column is far the longest.
+    lines = [line for line in lines if any(mark in line for mark in f" {_SEPARATORS}")]
     lines = lines[:: len(lines) // 30 + 1]
 
     def merit(separator: str) -> tuple[bool, bool, int, int]:
@@ -115,7 +117,7 @@ def _text_grid(path: Path) -> Grid:
     return grid
 
 
-def _sheet_grid(path: Path, sheet: str | None) -> Grid:
+def _sheet_grid(path: Path, sheet: str | int | None) -> Grid:
     from openpyxl import load_workbook
 
     tables: dict[str, list[Row]] = {}
@@ -126,8 +128,8 @@ def _sheet_grid(path: Path, sheet: str | None) -> Grid:
             raise ValueError(
                 f"{path.name} is not a complete xlsx workbook. Save it as CSV, TSV or xlsx."
             ) from None
-        for page in book.worksheets:
-            if sheet in (None, page.title):
+        for position, page in enumerate(book.worksheets):
+            if sheet in (None, page.title, position):
                 page.reset_dimensions()
                 rows = list(page.iter_rows(values_only=True))
                 width = max(map(len, rows), default=0)
@@ -144,7 +146,7 @@ def _sheet_grid(path: Path, sheet: str | None) -> Grid:
     return Grid(path.name, tables[main[0]], "\t", ".")
 
 
-def read_grid(path: Path, sheet: str | None = None) -> Grid:
+def read_grid(path: Path, sheet: str | int | None = None) -> Grid:
     """The content decides, since pipelines often call their text files `.xls`."""
     suffix, start = path.suffix.lower(), b""
     if not path.is_dir():
