@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ast
 import re
-import shlex
 from collections.abc import Iterable
 
 #: The arguments whose flag has another name.
@@ -15,50 +13,43 @@ _RENAMED = {
     "random_state": "seed",
     "threshold": "module_threshold",
 }
-#: Mentions that have no equals sign to give them away.
-_PHRASES = {
+#: Words that are replaced as they stand.
+_REPLACED = {
     "omica.tl.ica": "omica run",
     "tl.ica": "omica run",
     "io.add_gene_symbols": "--gene-map",
-    "Leave it out of keys": "Leave it out of --covariates",
+    "groupby": "--groupby",
 }
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_VALUE = rf"{_QUOTED}|\[(?:{_QUOTED}|[^\]])*\]|[-+]?\w+(?:[.+-]\w+)*"
-#: Quoted text comes from the user's data, so it is matched only to be passed over.
-_MENTION = re.compile(
-    rf"(?<!\w){_QUOTED}(?!\w)"
-    rf"|(?<![\w./\\-])(?P<name>[a-z_]+)(?:(?P<equals>=)(?P<value>{_VALUE})?|(?![\w/\\-]|\.\w))"
-)
+#: Quoted text comes from the user's data, so it stays within one word, spaces and all.
+_WORD = re.compile(r"""(?:\B'.*?'\B|\B".*?"\B|[^\s()])+""")
 
 
-def _as_typed(flag: str, value: str | None) -> str:
-    if value is None or value == "True":
-        return flag
+def _reworded(word: str, options: dict[str, str]) -> str:
+    if word in _REPLACED:
+        return _REPLACED[word]
+    name, equals, value = word.partition("=")
+    # Without an equals sign, "values" or "layer" is a plain word.
+    if name not in options or not (equals or "_" in name):
+        return word
+    flag = options[name].replace("_", "-")
+    if value in ("", "True"):
+        return f"--{flag}"
     if value == "False":
-        return f"--no-{flag[2:]}"
+        return f"--no-{flag}"
     if value == "None":
-        return f"no {flag}"
-    try:
-        parsed = ast.literal_eval(value)
-    except (ValueError, SyntaxError):
-        return f"{flag} {value.strip('[]')}"
-    items = parsed if isinstance(parsed, list) else [parsed]
-    words = ["..." if item is ... else shlex.quote(str(item)) for item in items]
-    # A bare mark would read as the sentence's own punctuation.
-    return " ".join([flag, *(repr(word) if word in (".", ",") else word for word in words)])
+        return f"no --{flag}"
+    return f"--{flag} {value.strip('[]')}"
 
 
 def with_flags(message: str, options: Iterable[str]) -> str:
     """The `options` are argparse's names for the flags, such as `n_comps`."""
     known = {name: name for name in options} | _RENAMED
 
-    def reword(mention: re.Match[str]) -> str:
-        name = mention["name"]
-        # Without an equals sign, "values" or "layer" is a plain word.
-        if name not in known or not (mention["equals"] or "_" in name or name == "groupby"):
-            return mention[0]
-        return _as_typed("--" + known[name].replace("_", "-"), mention["value"])
+    def reword(found: re.Match[str]) -> str:
+        word = found[0].rstrip(".,;:")
+        punctuation = found[0].removeprefix(word)
+        return _reworded(word, known) + punctuation
 
-    for phrase, replacement in _PHRASES.items():
-        message = message.replace(phrase, replacement)
-    return _MENTION.sub(reword, message)
+    # This argument has no underscore to tell it from a plain word.
+    message = message.replace("out of keys", "out of keys=")
+    return _WORD.sub(reword, message)

@@ -214,10 +214,12 @@ def test_a_stopped_run_spoils_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        ("Pass columns=['a b', 'c'] or transpose=True.", "Pass --columns 'a b' c or --transpose."),
+        ("Pass numeric=['a b'] or transpose=True.", "Pass --numeric 'a b' or --transpose."),
+        ("Leave it out of keys (see tl.ica).", "Leave it out of --covariates (see omica run)."),
+        ("It has ['the n_comps used', \"Bob's n_runs too\"].", None),
         ("Name it with sheet=, or decimal=','.", "Name it with --sheet, or --decimal ','."),
         ("n_comps=9 is too many. Lower n_comps.", "--n-comps 9 is too many. Lower --n-comps."),
-        ("Pass values='log' or stream=False.", "Pass --values log or --no-stream."),
+        ("Pass values='log' or stream=False.", "Pass --values 'log' or --no-stream."),
         ("A gene's values in 'n_comps' of n_comps.csv have tol=1.", None),
     ],
 )
