@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,36 +17,24 @@ import pandas as pd
 from .._log import warn
 
 
-class _PatientFile(io.FileIO):
-    """Holds a failed write back until HDF5 is done, because HDF5 crashes if it cannot close a file."""
-
-    error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        try:
-            while rest and self.error is None:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.error = error
-        return size
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.error = self.error or error
-            return size or 0
-
+class _File(io.BufferedRandom):
     def __fspath__(self) -> str:
         """mudata opens its argument twice, first through h5py and then as a path."""
         return str(self.name)
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-        if self.error is not None:
-            raise self.error
+
+@contextmanager
+def _opened(path: Path, mode: str) -> Iterator[_File]:
+    """A file for h5py to write through. Given a path, HDF5 crashes when the disk fills up."""
+    try:
+        with _File(io.FileIO(path, mode)) as file:
+            yield file
+    except SystemError as error:
+        # h5py goes on using the file after a failed write, which buries the reason.
+        reason: BaseException | None = error
+        while reason is not None and not isinstance(reason, OSError):
+            reason = reason.__context__
+        raise reason or error from None
 
 
 def _storable_name(name: object) -> str:
@@ -74,7 +63,7 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index.rename(title if usable else None))
 
 
-def _write_anndata(adata: ad.AnnData, target: _PatientFile) -> None:
+def _write_anndata(adata: ad.AnnData, target: _File) -> None:
     """`write_h5ad` takes only a path, and changes the annotations in memory."""
     parts = {"X": adata.X, "raw": adata.raw, "obs": _storable(adata.obs), "var": _storable(adata.var)}
     for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
@@ -82,11 +71,11 @@ def _write_anndata(adata: ad.AnnData, target: _PatientFile) -> None:
     with h5py.File(target, "w") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         for name, part in parts.items():
-            if part is not None and target.error is None:
+            if part is not None:
                 ad.io.write_elem(file, name, part)
 
 
-def _write_mudata(mdata: Any, target: _PatientFile) -> None:
+def _write_mudata(mdata: Any, target: _File) -> None:
     import mudata
 
     if any(name != _storable_name(name) for name in mdata.obs):
@@ -111,12 +100,12 @@ def _make_strings_plain(group: h5py.Group) -> None:
 def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any]) -> None:
     """Write an AnnData or a MuData. The entries of `more_uns` go into the file, and not into `data`."""
     with ad.settings.override(allow_write_nullable_strings=True):
-        with _PatientFile(path, "w+") as target:
+        with _opened(path, "w+") as target:
             if isinstance(data, ad.AnnData):
                 _write_anndata(data, target)
             else:
                 _write_mudata(data, target)
-        with _PatientFile(path, "r+") as target, h5py.File(target, "r+") as file:
+        with _opened(path, "r+") as target, h5py.File(target, "r+") as file:
             for name, value in more_uns.items():
                 ad.io.write_elem(file["uns"], name, value)
             _make_strings_plain(file)
