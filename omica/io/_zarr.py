@@ -16,7 +16,7 @@ _BLOSC_HEADER_BYTES = 16
 
 
 def check_blosc_chunks(store: Path) -> None:
-    """Blosc trusts the length in a chunk's header, so it would read past the end of a short one."""
+    """With numcodecs 0.16, the last for Python 3.11, a cut-off chunk can give wrong values and no error."""
     for description in (*store.rglob(".zarray"), *store.rglob("zarr.json")):
         array = json.loads(description.read_text(encoding="utf-8"))
         codec = array.get("compressor") or array.get("codecs", [{}])[-1]
