@@ -19,7 +19,7 @@ DATASETS = ["skcm"] if QUICK else ["kang_ifnb", "pbmc3k", "mixology", "skcm", "b
 
 def above_noise(data, margin, **options):
     """The sources that pass the noise test, and are neither depth nor an outlier."""
-    with mock.patch("omica._judge.evidence.NoiseTest", functools.partial(NoiseTest, margin=margin)):
+    with mock.patch("omica._fit.evidence.NoiseTest", functools.partial(NoiseTest, margin=margin)):
         # One run is enough, since the noise test looks at neither stability nor replication.
         fit = ours(data, n_runs=1, n_jobs=1, **options)
     passed = ~omica.get.components(fit)["verdict"].isin(["noise", "technical", "outlier"])

@@ -5,19 +5,18 @@ import dask
 import numpy as np
 import pytest
 from helpers import blocks, correlations, recovery
-from omica._prepare import standardize
 from scipy import sparse
 
 import omica
 from omica._fit import eigen, whitening
-from omica._matrix import base, blocked, memory, transform
+from omica._matrix import base, blocked, memory, sampling, transform
 from omica._matrix.sparse import take_columns
 from omica._workers import Workers
 
 
 @pytest.fixture
 def counts(monkeypatch):
-    monkeypatch.setattr(standardize, "NESTED_ROWS", 5000)
+    monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
     for module in (base, blocked, whitening):
         monkeypatch.setattr(module, "SMALL", 0)
     for module in (memory, transform):

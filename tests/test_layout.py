@@ -6,24 +6,26 @@ from pathlib import Path
 import omica
 
 PACKAGE = Path(omica.__file__).parent
-LAYERS = [
+LEVELS = [
     {"__main__", "cli"},
     {"_run", "_flags"},
-    {"tl", "pp", "pl", "io", "datasets", "_fastica", "_estimator"},
+    {"tl", "pp", "pl", "io", "datasets", "_report", "_fastica", "_estimator"},
     {"get"},
+    {"_study"},
     {"_stored"},
+    {"_programs"},
     {"_fit"},
-    {"_judge"},
-    {"_solve"},
-    {"_whiten"},
+    {"_assay"},
+    {"_ica"},
     {"_stats"},
-    {"_prepare"},
     {"_matrix"},
     {"_kernels"},
+    {"_containers", "_files"},
     {"_checks", "_log", "_names", "_workers", "__version__"},
     {"_limits"},
 ]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+PUBLIC = {"tl", "pp", "pl", "get", "io", "datasets"}
+DEPTH = {name: depth for depth, level in enumerate(LEVELS) for name in level}
 
 
 def imported(path):
@@ -45,3 +47,17 @@ def test_no_import_points_up():
 
 def test_the_command_line_chains_public_functions():
     assert [name for name in imported(PACKAGE / "_run.py") if any(part[0] == "_" for part in name)] == []
+
+
+def test_no_part_reaches_into_the_private_files_of_a_public_one():
+    assert [
+        (path.name, name)
+        for path in PACKAGE.rglob("*.py")
+        for name in imported(path)
+        if name[0] in PUBLIC - {path.relative_to(PACKAGE).parts[0]} and any(part[0] == "_" for part in name)
+    ] == []
+
+
+def test_the_report_reads_results_through_public_functions():
+    allowed = PUBLIC | {"_report", "_files", "_log", "_names", "__version__"}
+    assert {name[0] for path in (PACKAGE / "_report").glob("*.py") for name in imported(path)} <= allowed

@@ -17,14 +17,13 @@ from helpers import (
     textbook_change,
     wide,
 )
-from omica._prepare import standardize
 from scipy import sparse
 from simulations import PLAIN_NULLS
 from sklearn.exceptions import ConvergenceWarning
 
 import omica
 from omica._fit.evidence import Evidence
-from omica._matrix import as_matrix
+from omica._matrix import as_matrix, sampling, standardized
 from omica._workers import Workers
 
 
@@ -131,10 +130,10 @@ def test_few_samples_are_independent_across_genes():
 
 
 def test_large_data_is_chosen_on_a_subsample(monkeypatch):
-    monkeypatch.setattr(standardize, "NESTED_ROWS", 5000)
+    monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
     adata = fit(planted(6000)[0])
     assert verdicts(adata) == {"reliable": 4}
-    assert len(Evidence(standardize.standardize(as_matrix(adata.X, Workers()), Workers())).rows) == 5000
+    assert len(Evidence(standardized.standardize(as_matrix(adata.X, Workers()), Workers())).rows) == 5000
 
 
 def test_one_run_is_untested_and_a_true_fixed_point():

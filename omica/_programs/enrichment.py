@@ -10,8 +10,8 @@ import scipy
 from scipy import sparse
 
 from .._assay.data import is_centred
+from .._files.gene_names import without_version
 from .._stats.multiple import adjusted
-from ..io._gene_map import without_version
 from .model import Programs
 from .select import gene_names
 

@@ -17,7 +17,9 @@ from ._frames import (
 from ._methods import methods
 from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
+from ._obs import obs
 from ._programs import programs
+from ._settings import settings
 from ._top_genes import top_genes
 
 __all__ = [
@@ -31,9 +33,11 @@ __all__ = [
     "methods",
     "modules",
     "network",
+    "obs",
     "programs",
     "scan",
     "scan_components",
+    "settings",
     "signatures",
     "sources",
     "survival",

@@ -62,8 +62,8 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
         sentences.append(
             "A component was called reliable if it stood above the noise, was not explained by a single "
             "observation, a single gene or the overall level, could be told from Gaussian sources, "
-            f"replicated between two halves of the {history.halved} (r ≥ {REPLICATES}) and was stable between "
-            f"runs (r ≥ {stability_needed(model.one_sided)}; "
+            f"replicated between two halves of the {history.halved} (r ≥ {REPLICATES}) and was stable "
+            f"between runs (r ≥ {stability_needed(model.one_sided)}; "
             f"in the largest quarter by variance, {PLAINLY_THERE} in both measures was enough)."
         )
     n_reliable = int((result.model.table["verdict"] == "reliable").sum())

@@ -8,14 +8,14 @@ import pandas as pd
 from anndata import AnnData
 
 from .._containers import check_anndata, obs_table, var_table
+from .._files.gene_names import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
+from .._files.gene_sets import GeneSets, read_gene_sets
 from .._programs.enrichment import check_names_match
 from .._programs.modules import check_cut
 from .._programs.select import gene_names
 from .._study.covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
 from .._study.differential import check_design
 from .._study.follow_up import read_follow_up
-from ..io._gene_map import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
-from ..io._gene_sets import GeneSets, read_gene_sets
 
 
 def _symbol_column(var: pd.DataFrame, sets: dict[str, list[str]]) -> str | None:

@@ -11,11 +11,11 @@ from anndata import AnnData
 
 from .._checks import positive_integer
 from .._containers import check_writable
+from .._files.gene_sets import GeneSets, file_names, read_gene_sets
 from .._programs.enrichment import check_names_match, enrichment
 from .._programs.modules import modules_of, resolve_cut
 from .._programs.select import Selection, with_components
 from .._stored import DEFAULT_KEY, Result
-from ..io._gene_sets import GeneSets, file_names, read_gene_sets
 
 
 def enrich(
