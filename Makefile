@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
-OLDEST_TESTS := $(patsubst %,tests/test_%.py,atlas cli layers limits plots survival tables)
+OLDEST_TESTS := $(patsubst %,tests/test_%.py,atlas cli modalities limits plots survival tables)
 VIGNETTES := $(wildcard vignettes/*.md)
 
 .PHONY: demo test test-oldest lint data docs vignettes check-docs benchmarks

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ._fit.components import Rotation
+from ._fit.rotation import Rotation
 from ._fit.steps import fit_once
 from ._fit.whitening import whiten_exactly
 from ._ica.consensus import find_consensus

@@ -7,25 +7,19 @@ from collections.abc import Iterable
 
 #: Each verdict, and what it means in plain words.
 VERDICTS = {
-    "reliable": "It stands above the noise, and comes back in both halves of the data and in other runs.",
-    "unstable": "It changes between halves of the data or between runs, so do not rely on its genes.",
+    "reliable": "It stands above the noise, persists over numbers of components, and is found in both "
+    "halves of the data.",
+    "rare": "It stands far above the noise and persists, but too few observations have it for two halves.",
+    "unstable": "It changes with the number of components or between halves, so do not rely on its genes.",
     "technical": "It is only sequencing depth or overall level: all genes of like expression move alike.",
     "gaussian": "Its variance is real, but it is too close to Gaussian to be told apart from others like it.",
     "outlier": "It is carried by a single observation or a single gene.",
     "noise": "It explains no more than the noise of these observations and genes could.",
     "untested": "It stands above the noise, but one run cannot show whether it comes back.",
 }
-#: The replication and the stability that a reliable component needs. benchmarks/calibrate.py sets both.
-REPLICATES, STABLE = 0.35, 0.85
-#: Programs of single cells are compared without their weak weights, so their runs agree more easily.
-STABLE_PROGRAM = 0.93
-#: A large component that reaches this in replication and in stability is kept, though single runs differ in
-#: how they split it from its neighbours. Their consensus still agrees between seeds.
-PLAINLY_THERE = 0.8
-
-
-def stability_needed(one_sided: bool) -> float:
-    return STABLE_PROGRAM if one_sided else STABLE
+#: The replication and the persistence that a reliable component needs. benchmarks/calibrate.py sets both.
+REPLICATES = 0.35
+PERSISTS = 4.0
 
 
 def component_names(k: int) -> list[str]:

@@ -3,6 +3,7 @@
 import anndata as ad
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 
 def unequal_noise(n, p, spread):
@@ -83,3 +84,41 @@ def proteins(rng, gaps, n=60, p=2000, k=5, share=0.3):
     if detected is not None:
         values[detected < np.quantile(detected, share)] = np.nan
     return values, sources, signatures
+
+
+def few_genes(p, n=2000):
+    """Independent counts, which scaling to one total ties together."""
+    return lambda rng: rng.poisson(rng.lognormal(1.5, 1.2, p), (n, p)).astype(np.float32)
+
+
+def smoothed_spots(rng, n=1500, p=600):
+    """Each spot is the mean of itself and its six nearest neighbours."""
+    positions = rng.random((n, 2))
+    logs = np.log1p(rng.poisson(rng.lognormal(-0.5, 1.2, p), (n, p)))
+    nearest = KDTree(positions).query(positions, 7)[1]
+    return ad.AnnData(logs[nearest].mean(axis=1).astype(np.float32), obsm={"spatial": positions})
+
+
+def drawn_again(rng, n=300, p=1000, times=5):
+    """Each cell comes several times, each time with a random half of its counts."""
+    counts = np.repeat(rng.poisson(rng.lognormal(-0.7, 1.3, p), (n, p)), times, axis=0)
+    return sparse.csr_matrix(rng.binomial(counts, 0.5).astype(np.float32))
+
+
+def never_normalised(n, p, level, depth_spread):
+    def draw(rng):
+        rate = rng.lognormal(level, 1.8, p) * rng.lognormal(0, depth_spread, (n, 1))
+        return np.log1p(negative_binomial(rng, rate, 0.1))
+
+    return draw
+
+
+#: Data whose genes or observations depend on each other, though not through any program.
+TIED_NULLS = {
+    **{f"independent counts of {p} genes": (few_genes(p), {}) for p in (10, 20, 30)},
+    "spots that were averaged with their neighbours": (smoothed_spots, {}),
+    "cells that were drawn five times over and thinned": (drawn_again, {}),
+    "logs of cells that were never normalised": (never_normalised(2000, 1500, -1.5, 0.9), {}),
+    "logs of a panel that were never normalised": (never_normalised(2000, 200, 0, 0.9), {}),
+    "logs of bulk counts that were never normalised": (never_normalised(60, 4000, 2.5, 0.9), {}),
+}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import best_auroc, correlations, fit, mixed, planted
 from scipy import sparse
-from simulations import UNEQUAL_NULLS, as_anndata, experiment
+from simulations import TIED_NULLS, UNEQUAL_NULLS, as_anndata, experiment
 
 import omica
 from omica._fit.noise import noise_share
@@ -26,14 +26,12 @@ def test_the_edge_of_the_noise_is_where_simulations_put_it(n, p, spread):
     assert np.mean(shares > noise_share(variances, n, p, 3)) <= 0.01
 
 
-@pytest.mark.parametrize("name", UNEQUAL_NULLS)
-def test_unequal_noise_is_not_vouched_for(name):
-    draw, options = UNEQUAL_NULLS[name]
-    fits = (
-        omica.tl.ica(as_anndata(draw(np.random.default_rng(seed))), **options, copy=True)
-        for seed in range(10)
-    )
-    assert sum((verdicts(adata) == "reliable").any() for adata in fits) <= 1
+@pytest.mark.parametrize("name", UNEQUAL_NULLS | TIED_NULLS)
+def test_data_without_programs_is_not_vouched_for(name):
+    draw, options = (UNEQUAL_NULLS | TIED_NULLS)[name]
+    for seed in range(5):
+        adata = omica.tl.ica(as_anndata(draw(np.random.default_rng(seed))), **options, copy=True)
+        assert not verdicts(adata).isin(["reliable", "rare"]).any()
 
 
 def test_the_amount_loaded_is_technical(cases):
@@ -89,18 +87,13 @@ def test_plain_contrasts_are_reliable_under_each_seed(real, name):
             assert best_auroc(group, omica.get.sources(adata, "reliable"), either_sign=True) > 0.97
 
 
-def test_cell_lines_are_reliable_under_most_seeds(real):
-    adata, passed = real("mixology"), []
-    lines = pd.get_dummies(adata.obs["cell_line"])
+def test_cell_lines_are_reliable_under_every_seed(real):
+    adata = real("mixology")
     for seed in range(6):
         omica.tl.ica(adata, random_state=seed)
         reliable = omica.get.sources(adata, "reliable")
-        passed.append(
-            {name: best_auroc(line, reliable, either_sign=True) > 0.97 for name, line in lines.items()}
-        )
-    rates = pd.DataFrame(passed).mean()
-    # H1975's stability is at the threshold, so it passes under about half of the seeds: see docs/trust.md.
-    assert (rates.drop("H1975") == 1).all() and rates["H1975"] > 0
+        for _, line in pd.get_dummies(adata.obs["cell_line"]).items():
+            assert best_auroc(line, reliable, either_sign=True) > 0.97
 
 
 def test_the_myeloid_contrast_of_the_demo_is_reliable():

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ from omica._workers import start_workers
 def test_equals_the_svd(storage, shape, side, scale):
     values = np.maximum(planted(*shape, noise=2)[0], 0)
     with start_workers(2) as workers:
-        data = standardize(as_matrix(STORAGE[storage](values), workers), workers, scale=scale)
+        data = standardize(as_matrix(STORAGE[storage](values), workers), workers)
+        if scale:
+            data = replace(data, scale=np.where(data.varies, values.std(axis=0), 1))
         found = whitening.whiten(data, 7, side)
     values = values[:, values.std(axis=0) > 0]
     centred = (values - values.mean(axis=0)) / (values.std(axis=0) if scale else 1)

@@ -116,5 +116,6 @@ def _by_shape(look: Look) -> str:
     return "betas" if look.largest <= _BETA else "log"
 
 
-def guess_cells(look: Look, n_obs: int) -> bool:
-    return n_obs >= _FEWEST_CELLS and look.is_cells
+def guess_cells(look: Look, n_obs: int, has_positions: bool) -> bool:
+    """Spots count as cells."""
+    return n_obs >= _FEWEST_CELLS and (has_positions or look.is_cells)

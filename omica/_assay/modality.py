@@ -16,7 +16,7 @@ from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
 from .detect import guess_cells, guess_kind
-from .features import Candidates, Choice
+from .features import Candidates
 from .kinds import ASSAYS
 from .look import Look, peek, peeked_rows
 from .marked import marked_features, mask_column
@@ -65,24 +65,28 @@ def _select_assay(values: Any, look: Look, wish: str) -> Assay:
     return ASSAYS[wish]
 
 
-def _are_cells(assay: Assay, look: Look, n_obs: int, wish: str) -> bool:
-    if wish == "auto":
-        return assay.can_be_cells and guess_cells(look, n_obs)
-    return wish == "cells"
+def _are_cells(assay: Assay, look: Look, slot: Slot, wish: str) -> bool:
+    if wish != "auto":
+        return wish == "cells"
+    has_positions = "spatial" in slot.part.adata.obsm
+    return assay.can_be_cells and guess_cells(look, slot.values.shape[0], has_positions)
 
 
-def _without_rarely_seen(slot: Slot, chosen: Choice, gapped: np.ndarray) -> tuple[Choice, np.ndarray]:
+def _without_rarely_seen(
+    slot: Slot, chosen: np.ndarray, gapped: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """A smaller mask, its part of the `gapped` values, and a sentence on the gaps."""
     enough = seen_enough(gapped)
     if not enough.any():
         raise ValueError("No gene is seen in enough observations to be fitted. Check the matrix.")
-    mask = chosen.mask.copy()
-    mask[chosen.mask] = enough
+    mask = chosen.copy()
+    mask[chosen] = enough
     text = f"Of the values, {np.isnan(gapped).mean():.1%} are missing, and were estimated with the fit."
     if not enough.all():
         text += f" The {(~enough).sum():,} genes that are seen too rarely were left out."
     gapped = gapped[:, enough]
     check_fillable(gapped, list(slot.var.index[mask]))
-    return Choice(mask, f"{chosen.description} {text}".strip()), gapped
+    return mask, gapped, text
 
 
 def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, workers: Workers) -> Modality:
@@ -96,17 +100,18 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
     rows = peek(values, workers)
     look = Look(rows)
     assay = _select_assay(values, look, wishes.values)
-    cells = _are_cells(assay, look, values.shape[0], wishes.observations)
+    cells = _are_cells(assay, look, slot, wishes.observations)
     plan = assay.plan(values, look, workers)
     if chosen is None:
         chosen = assay.choose_features(Candidates(values, plan, cells, batches, workers), wishes.n_top_genes)
-    gapped = with_gaps(values, chosen.mask, plan.transform)
+    mask, gaps = chosen.mask, ""
+    gapped = with_gaps(values, mask, plan.transform)
     if gapped is not None:
-        chosen, gapped = _without_rarely_seen(slot, chosen, gapped)
+        mask, gapped, gaps = _without_rarely_seen(slot, mask, gapped)
 
     verb = "look like" if wishes.values == "auto" else "were declared as"
-    description = f"The values {verb} {plan.called or assay.called}, so {plan.done} {chosen.description}"
-    preparation = Preparation(assay.name, plan.units, cells, description.strip())
+    steps = f"The values {verb} {plan.called or assay.called}, so {plan.done}"
+    preparation = Preparation(assay.name, plan.units, cells, steps, chosen.description, gaps)
     logger.info("%s", preparation.description)
     peeked = transformed(rows, plan.transform, peeked_rows(*values.shape))
-    return Modality(slot, preparation, plan.transform, chosen.mask, column, peeked, gapped)
+    return Modality(slot, preparation, plan.transform, mask, column, peeked, gapped)

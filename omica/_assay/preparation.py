@@ -40,8 +40,15 @@ class Preparation:
     units: Units
     #: Single cells or spots, as against bulk samples.
     cells: bool
-    #: What the values were taken as, what was done to them, and which features were fitted.
-    description: str
+    #: Sentences: what the values were taken as and what was done to them, which features were fitted, and
+    #: what was missing. The last two may be empty.
+    steps: str
+    genes: str = ""
+    gaps: str = ""
+
+    @property
+    def description(self) -> str:
+        return " ".join(filter(None, [self.steps, self.genes, self.gaps]))
 
 
 def scaling_to(total: float, totals: np.ndarray) -> np.ndarray:

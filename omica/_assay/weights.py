@@ -42,7 +42,7 @@ def cell_scale(data: Standardized, unscaled_spread: np.ndarray | None) -> np.nda
     """
     spread = np.sqrt(data.moments.variance)
     if not _went_through_scale(spread[data.varies]):
-        variance = data.moments.variance
+        variance = spread**2
     elif unscaled_spread is not None:
         variance = unscaled_spread**2
     else:

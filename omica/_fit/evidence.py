@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
 from .._matrix.sampling import INTERNAL_SEED, choosing_rows, sample_rows
 from .._matrix.standardized import Standardized
-from .noise import NoiseTest
 
 
 def _first_of_each(projections: np.ndarray) -> np.ndarray:
@@ -18,9 +15,9 @@ def _first_of_each(projections: np.ndarray) -> np.ndarray:
 
 
 class Evidence:
-    def __init__(self, data: Standardized, size: int | None = None) -> None:
-        size = size or choosing_rows(data.matrix.shape[1])
-        self.gene_variance, self.max_rank = data.variance, data.matrix.max_rank
+    def __init__(self, data: Standardized) -> None:
+        size = choosing_rows(data.matrix.shape[1])
+        self.max_rank = data.matrix.max_rank
         self.rows, self.sample = sample_rows(data.n_obs, size), data.subsample(size)
         if not self.sample.n_genes:
             self.rows, self.sample = np.arange(data.n_obs), data.subsample(data.n_obs)
@@ -35,7 +32,3 @@ class Evidence:
             )
             if (distinct & self.sample.varies).sum() > 1:
                 self.sample = self.sample.of_genes(distinct)
-
-    @functools.cached_property
-    def noise(self) -> NoiseTest:
-        return NoiseTest(self.sample)

@@ -20,7 +20,7 @@ from .._matrix.sparse import SparseMatrix
 from .._matrix.standardized import Standardized
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
-MARGIN = 4.0
+MARGIN = 1.0
 #: A noise level is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 50
 #: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
@@ -33,6 +33,8 @@ _FEW_GENES = 10
 _FEW, _STEPS_FOR_FEW = 100, 8
 #: Knots of the smooth curves over the genes' levels, and the genes that each knot needs.
 _KNOTS, _GENES_PER_KNOT = 7, 50
+#: Scaling to one total ties genes together by about as much as this many genes hold. Among few, that counts.
+_TIED_GENES = 4
 #: The share of a pure depth effect that those curves may miss.
 _CURVE_ERROR = 0.05
 
@@ -43,6 +45,9 @@ class Strength:
     signal_to_noise: np.ndarray
     #: Whether nothing is left once genes of like level are allowed to move alike, as depth makes them.
     only_level: np.ndarray
+
+    def take(self, positions: np.ndarray) -> Strength:
+        return Strength(self.signal_to_noise[positions], self.only_level[positions])
 
 
 def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
@@ -72,12 +77,17 @@ def _smooth_curves(level: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(level)), *tents])
 
 
-def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
-    """How much of the evidence these curves over the genes explain."""
+def _smooth_fit(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """The effect on each gene, as far as these curves over the genes explain it."""
     weighted = curves.T / noise
-    with_curves, gram = weighted @ effect, weighted @ curves
+    gram = weighted @ curves
     # The curves overlap, so the ridge only picks one of several equal solutions.
-    return float(with_curves @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), with_curves))
+    return curves @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), weighted @ effect)
+
+
+def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
+    """How much of the evidence the curves explain."""
+    return float((_smooth_fit(effect, noise, curves) ** 2 / noise).sum())
 
 
 class _Residual:
@@ -104,10 +114,13 @@ class _Residual:
 
 
 class NoiseTest:
-    """`data` is in memory. It is judged in its natural scale, whatever scale the fit had."""
+    """`data` is in memory. It is judged in its natural scale, whatever scale the fit had.
 
-    def __init__(self, data: Standardized, margin: float = MARGIN) -> None:
-        self.data, self.margin = data.in_natural_scale(), margin
+    `copies` is the number of observations that share each one's noise, and so count as one.
+    """
+
+    def __init__(self, data: Standardized, copies: float = 1.0) -> None:
+        self.data, self.copies = data.in_natural_scale(), copies
         self._varies, self._weights = data.varies, self.data.weights[data.varies]
         self._means = data.groups
         self._squares, self._zero_squares = self._squared_values()
@@ -177,12 +190,12 @@ class NoiseTest:
     def _curves_over_level(self) -> np.ndarray:
         return self._curves(self.data.level)
 
-    def _levels_at_ends(self, source: np.ndarray) -> np.ndarray:
-        """The genes' means in the third of the observations where the source is lowest, and highest."""
+    def _levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:
+        """The genes' means at the source's low and high end, and each gene's lower and higher of those."""
         ends = np.c_[source <= np.quantile(source, 1 / 3), source >= np.quantile(source, 2 / 3)]
-        return (
-            self.data.level + self.data.matrix.transposed_product(self.data.level, ends / ends.sum(axis=0)).T
-        )
+        shifts = self.data.matrix.transposed_product(self.data.level, ends / ends.sum(axis=0))
+        low, high = self.data.level + shifts.T
+        return [low, high, np.minimum(low, high), np.maximum(low, high)]
 
     def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
         """The strength of one more source, and whether it is only level."""
@@ -193,15 +206,15 @@ class NoiseTest:
         left = np.maximum(residual.squares - effect**2, 0) + self._rounding
         if len(left) < _FEW_GENES:
             # Here the other sources are most of what is left, so the evidence is plain correlation.
-            share = min(noise_share(np.ones(len(left)), n, max(p, 1), self.margin), 0.99)
+            share = min(noise_share(np.ones(len(left)), n / self.copies, max(p, 1), MARGIN), 0.99)
             return float(np.mean(effect**2 / (effect**2 + left)) / share), False
         noise = self._gene_noise(left, n - 1)
         explained, left = effect**2 / noise, left / noise
         # One gene that is loud on its own must not carry the source.
         evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
-        share = min(noise_share(left, n, max(p, 1), self.margin), 0.99)
-        bar = left.sum() * share / (1 - share)
-        if evidence <= bar or len(left) < _GENES_PER_KNOT:
+        share = min(noise_share(left, n / self.copies, max(p, 1), MARGIN), 0.99)
+        bar = left.sum() * share / (1 - share) * (1 + _TIED_GENES / len(left))
+        if evidence <= bar:
             return evidence / bar, False
         smooth = _smooth_part(effect, noise, self._curves_over_level)
         if smooth > (evidence - bar) / 2 and self.data.level_is_mean:

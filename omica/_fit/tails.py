@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._stats.robust import robust_z
+from .._stats.vectors import unit_columns
 
 #: A weight keeps half of its size at this robust z-score. From 2 to 5, the results are much the same.
 _HALF_AT = 2.0
@@ -26,11 +27,30 @@ _RIDGE = 1.0
 SHARING_RIDGE = 0.15
 
 
+def shrunk(signatures: np.ndarray) -> np.ndarray:
+    """As z-scores, from which the weak weights are shrunk away."""
+    z = robust_z(signatures, signatures)
+    squares = z * z
+    return z * squares / (squares + _HALF_AT**2)
+
+
 def tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:
-    """The up tails and then the down tails, as z-scores from which the weak weights are shrunk away."""
-    z = robust_z(signatures, signatures[varies]) * varies[:, None]
-    kept = z * z**2 / (z**2 + _HALF_AT**2)
+    """The up tails and then the down tails of the `shrunk` signatures."""
+    kept = np.zeros_like(signatures)
+    kept[varies] = shrunk(signatures[varies])
     return np.c_[np.maximum(kept, 0), np.maximum(-kept, 0)]
+
+
+def long_tails(signatures: np.ndarray, every: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Each signature's longer tail, and the other if it is long too, as centred columns of unit length.
+
+    Also gives the signature that each comes from.
+    """
+    k = signatures.shape[1]
+    both = tails(signatures, np.ones(len(signatures), bool))
+    length = both.var(axis=0)
+    is_long = every | (length >= np.roll(length, k)) | (length > 2 * _GAUSSIAN_TAIL)
+    return unit_columns(both[:, is_long], centred=True), np.flatnonzero(is_long) % k
 
 
 def choose_tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:
@@ -58,8 +78,11 @@ def choose_tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:
     return recipe
 
 
-def program_unmixing(programs: np.ndarray, varies: np.ndarray) -> np.ndarray:
-    """Weights that give each observation's use of the programs, whatever its mean over all genes."""
+def program_unmixing(programs: np.ndarray, varies: np.ndarray, doubt: np.ndarray | float = 1.0) -> np.ndarray:
+    """Weights that give each observation's use of the programs, whatever its mean over all genes.
+
+    Where programs overlap, one with more `doubt` takes less from the others.
+    """
     centred = (programs - programs[varies].mean(axis=0)) * varies[:, None]
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    return np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(programs.shape[1]), centred.T).T
+    return np.linalg.solve(centred.T @ centred + _RIDGE * doubt * np.eye(programs.shape[1]), centred.T).T

@@ -1,4 +1,4 @@
-"""Which components to believe."""
+"""Which components to believe: those that stand above the noise, persist, and are found again in halves."""
 
 from __future__ import annotations
 
@@ -6,82 +6,76 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._ica.consensus import Consensus
-from .._ica.settings import Settings
-from .._ica.shape import distance_from_gaussian, looks_gaussian
-from .._names import PLAINLY_THERE, REPLICATES, stability_needed
-from .components import Components, Rotation
-from .evidence import Evidence
-from .replication import replication, stability
-from .whitening import whiten
+from .._names import PERSISTS, REPLICATES, component_names
+from .pool import ENTERS_POOL
+from .search import Search
+
+#: From this signal to noise, a program of few observations is believed without a second half.
+_FAR_ABOVE_NOISE = 2.0
+#: On a short ladder, a program persists if it holds on this share of the rungs.
+_SHARE_OF_RUNGS = 0.4
+#: Two sources that correlate this much or less are one contrast, seen from its two sides.
+_MIRRORED = -0.8
 
 
 @dataclass(frozen=True)
-class Judged:
-    """One value for each component."""
+class Measures:
+    """One value for each component, besides those of its search."""
 
-    signal_to_noise: np.ndarray
+    #: NaN where it was not tested.
     replication: np.ndarray
-    stability: np.ndarray
-    converged: np.ndarray
-    verdict: np.ndarray
+    #: Whether a single observation carries it, or a single gene.
+    one_observation: np.ndarray
+    one_gene: np.ndarray
+    #: Whether too few observations carry it to fill two halves.
+    few_carriers: np.ndarray
 
 
-def _carried_by_one_gene(components: Components, variance: np.ndarray) -> np.ndarray:
-    """One gene has most of the signature, and no other gene follows the source half as closely."""
-    varies = variance > 0
-    squares = components.signatures[varies] ** 2
-    if len(squares) < 2:
-        return np.ones(squares.shape[1], bool)
-    followed = components.covariances[varies] ** 2 / variance[varies, None]
-    top = squares.argmax(axis=0), np.arange(squares.shape[1])
-    closest, followed[top] = followed[top], 0
-    return (squares[top] > squares.sum(axis=0) / 2) & (closest > 4 * followed.max(axis=0))
+def _mirror_sentences(overlap: np.ndarray) -> list[str]:
+    names = component_names(len(overlap))
+    return [
+        f" It is the mirror image of {names[row.argmin()]}." if row.min() <= _MIRRORED else ""
+        for row in overlap
+    ]
 
 
-def _cannot_be_told_apart(
-    rotation: Rotation, signal: np.ndarray, evidence: Evidence, settings: Settings
-) -> np.ndarray:
-    """Any mixture of Gaussian sources looks like any other. One alone is what the others leave."""
-    z, k = rotation.whitening.z, len(rotation.w)
-    distance = distance_from_gaussian(z, rotation.w, settings.contrast, evidence.sample.workers)
-    gaussian = looks_gaussian(distance, len(z), among=signal)
-    if gaussian.sum() != 1:
-        return gaussian
-    # It is not alone if the fit stopped short of further ones.
-    beyond = whiten(evidence.sample, k + 1, rotation.whitening.side, rough=True).scores
-    return gaussian & (evidence.noise.strength(beyond).signal_to_noise[k:] > 1).any() & signal.all()
+def judge(search: Search, measures: Measures) -> tuple[list[str], list[str]]:
+    """Each component's verdict, which is the first that applies, and the reason in words."""
+    mirrors = _mirror_sentences(search.components.overlap)
+    verdicts, reasons = [], []
+    for at, mirror in enumerate(mirrors):
+        verdict, reason = _verdict(search, measures, at)
+        verdicts.append(verdict)
+        reasons.append(reason + mirror)
+    return verdicts, reasons
 
 
-def judge(
-    rotation: Rotation,
-    components: Components,
-    consensus: Consensus,
-    sample_sources: np.ndarray,
-    largest_share: np.ndarray,
-    evidence: Evidence,
-    settings: Settings,
-) -> Judged:
-    """`consensus` follows the rows of `rotation`. `largest_share` is one observation's, in each source."""
-    parents, sample = components.parents, evidence.sample
-    # One-sided sources may add up to a constant, so the noise test rates those that they came from.
-    strength = evidence.noise.strength(rotation.probes(evidence.rows))
-    signal = strength.signal_to_noise > 1
-    gaussian = _cannot_be_told_apart(rotation, signal & ~strength.only_level, evidence, settings)
-    tested, stable = len(consensus.members) > 1, stability(rotation, components, consensus)
-    again = np.full(len(parents), np.nan)
-    if tested:
-        again = replication(sample, sample_sources, rotation, components, settings)
-    large = components.variances >= np.quantile(components.variances, 0.75)
-    leeway = large & (np.minimum(again, stable) >= PLAINLY_THERE)
-    bar = stability_needed(components.one_sided)
-    rules = {
-        "outlier": (largest_share > 0.5) | _carried_by_one_gene(components, evidence.gene_variance),
-        "noise": ~signal[parents],
-        "technical": strength.only_level[parents],
-        "gaussian": gaussian[parents],
-        "unstable": ~consensus.converged[parents] | (again < REPLICATES) | ((stable < bar) & ~leeway),
-        "untested": np.full(len(parents), not tested),
-    }
-    verdict = np.select(list(rules.values()), list(rules), "reliable")
-    return Judged(strength.signal_to_noise[parents], again, stable, consensus.converged[parents], verdict)
+def _verdict(search: Search, measures: Measures, at: int) -> tuple[str, str]:
+    strength = search.strength.signal_to_noise[at]
+    persistence = search.persistence[at]
+    replication = measures.replication[at]
+    above = f"It is {strength:.1f} times as strong as noise"
+
+    if measures.one_observation[at]:
+        return "outlier", "A single observation has most of its variance."
+    if measures.one_gene[at]:
+        return "outlier", "It is a single gene, which no other follows closely."
+    if strength <= 1:
+        return "noise", f"It explains only {strength:.0%} of what noise can."
+    if search.strength.only_level[at]:
+        return "technical", "All genes of like expression move alike with it, as they do with depth."
+    if search.gaussian[at]:
+        return "gaussian", f"{above}, but too close to Gaussian to be told from others like it."
+    if not search.converged[at]:
+        return "unstable", f"{above}, but its runs did not converge."
+    if np.isnan(persistence):
+        return "untested", f"{above}, but one run cannot show whether it comes back."
+    persists = persistence >= min(PERSISTS, _SHARE_OF_RUNGS * search.n_rungs)
+    if persists and replication >= REPLICATES:
+        return "reliable", f"{above}, persists, and is found in both halves (r = {replication:.2f})."
+    # What few observations have shows only on the highest rungs, so less persistence is asked of it.
+    if measures.few_carriers[at] and strength >= _FAR_ABOVE_NOISE and persistence >= ENTERS_POOL:
+        return "rare", f"{above} and persists, but too few observations have it to fill two halves."
+    if not persists:
+        return "unstable", f"{above}, but changes with the number of components."
+    return "unstable", f"{above}, but the two halves do not agree on it (r = {replication:.2f})."

@@ -17,9 +17,17 @@ from .eigen import LOOSE_TOL, all_eigenpairs, top_eigenpairs
 
 Side = Literal["obs", "var"]
 
-GENES_ALIKE = "The genes do not differ from each other. Pass independent='obs', or more genes."
+#: The accuracy of the eigensolver for a small matrix, and for one whose Gram matrix makes products cheap.
 _TIGHT_TOL, _GRAM_TOL = 1e-6, 1e-4
+#: A pilot takes at most one row in this many, or it would cost as much as the passes that it saves.
 _PILOT_SHARE = 16
+#: Up to this bound, the exact rank is worth finding for an error message.
+_CHEAP_RANK = 500
+
+
+class GenesAlike(ValueError):
+    def __init__(self) -> None:
+        super().__init__("The genes do not differ from each other. Pass independent='obs', or more genes.")
 
 
 @dataclass(frozen=True)
@@ -208,17 +216,23 @@ def _finish(data: Standardized, side: Side, vectors: np.ndarray, dtype: type) ->
 
 
 def whiten_exactly(
-    data: Standardized, k: int, side: Side, name: str = "n_comps", sampled: Pilot | None = None
+    data: Standardized,
+    k: int,
+    side: Side,
+    name: str = "n_comps",
+    sampled: Pilot | None = None,
+    spare: int = 0,
 ) -> Whitening:
-    """`k` principal components, or an error that gives the largest possible number."""
-    limit, (n, p) = max_rank(data, side), data.matrix.shape
-    if k <= limit or limit <= 500:
-        whitening = whiten(data, k, side, sampled=sampled)
-        if whitening.k == k:
+    """`k` principal components and up to `spare` more, or an error that gives the largest possible number."""
+    limit = max_rank(data, side)
+    if k <= limit or limit <= _CHEAP_RANK:
+        whitening = whiten(data, k + spare, side, sampled=sampled)
+        if whitening.k >= k:
             return whitening
         limit = whitening.k
     if limit == 0:
-        raise ValueError(GENES_ALIKE)
+        raise GenesAlike
+    n, p = data.matrix.shape
     raise ValueError(
         f"{name}={k} is more than the data can give: centred, the {n} × {p} matrix has rank {limit}. "
         f"The largest possible {name} is {limit}."

@@ -10,6 +10,7 @@ import pandas as pd
 from .._assay.data import Data, Weighting
 from .._assay.units import appearance_of
 from .._fit.components import Components
+from .._fit.search import Search
 from .._fit.space import Space
 from .._fit.steps import Found, find_components, judge_components
 from .._ica.settings import Settings
@@ -46,34 +47,38 @@ class Fit:
 
 def fit(data: Data, space: Space, request: Request) -> Fit:
     found = find_components(space.data, request.settings, request.independent, request.lazy)
-    unmixing = space.on_genes(found.components.unmixing)
-    scores = score_fitted(data, space, unmixing, request.lazy)
+    unmixing = space.on_genes(found.search.components.unmixing)
+    scores = score_fitted(data, space, found.search, unmixing, request.lazy)
     statistics = judge_components(found, space.data, scores.sources, request.settings)
-    genes = gene_table(data, found.components, unmixing, scores.sources, space.batches, request)
+    genes = gene_table(data, found.search.components, unmixing, scores.sources, space.batches, request)
     model = Model(
         params=_params(data, found, request),
         modalities=_fitted_modalities(data, genes),
         table=pd.DataFrame(statistics, index=component_names(unmixing.shape[1])),
         all_genes=genes,
         n_obs=data.standardized.n_obs,
-        overlap=found.components.overlap,
-        offsets=found.components.offsets,
+        overlap=found.search.components.overlap,
+        offsets=found.search.components.offsets,
         response=genes.signatures.T.astype(float) @ genes.unmixing,
         unmixing_norms=np.linalg.norm(unmixing, axis=0),
-        one_sided=found.components.one_sided,
+        one_sided=found.search.components.one_sided,
         alignment=space.alignment_of_sources(unmixing),
-        variance_by_modality=_variance_shares(data, found.components),
+        variance_by_modality=_variance_shares(data, found.search.components),
     )
     return Fit(model, scores, found)
 
 
-def score_fitted(data: Data, space: Space, unmixing: np.ndarray, lazy: bool) -> Scores:
+def score_fitted(data: Data, space: Space, search: Search, unmixing: np.ndarray, lazy: bool) -> Scores:
     """The sources of the observations that were fitted."""
     values = data.standardized
     scoring = Scoring.of(values.moments.mean, values.scale, unmixing * values.varies[:, None])
     is_small = np.prod(values.matrix.shape, dtype=float) <= SMALL
     precision = np.float64 if is_small else values.product_dtype
-    sources = scoring.in_precision(precision).sources(space.data.matrix, lazy)
+    if search.whitened is None or lazy:
+        sources = scoring.in_precision(precision).sources(space.data.matrix, lazy)
+    else:
+        # The same product in two steps, of which whitening has made the first. That spares a pass.
+        sources = search.whitened.sources(values.workers)
 
     are_plain = space.data is values and data.completed is None and len(data.modalities) == 1
     origins = []
@@ -93,13 +98,13 @@ def _params(data: Data, found: Found, request: Request) -> Params:
     settings, first = request.settings, data.modalities[0]
     by_modality = bool(first.slot.part.name)
     return Params(
-        n_comps=len(found.components.variances),
+        n_comps=len(found.search.components.variances),
         independent=found.side,
         scale=request.scale,
         algorithm=settings.algorithm,
         fun=request.fun,
         alpha=request.alpha,
-        n_runs=settings.n_runs,
+        n_runs=found.search.n_runs,
         resample=settings.resample,
         tol=settings.tol,
         max_iter=settings.max_iter,

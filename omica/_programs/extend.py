@@ -39,6 +39,7 @@ def _chosen_genes(data: Data, found: Components, unmixing: np.ndarray) -> GeneTa
     return GeneTable(
         signatures=found.signatures.astype(values.dtype),
         unmixing=unmixing.astype(values.dtype),
+        covariances=found.covariances.astype(values.dtype),
         fitted=values.varies,
         estimated=values.varies,
         mean=values.moments.mean,
@@ -60,12 +61,15 @@ def _to_regress(modality: Modality, genes: GeneTable, sources: Any, workers: Wor
 
 
 def _with_others(
-    genes: GeneTable, chosen: np.ndarray, rest: Regression, scale: np.ndarray, offsets: np.ndarray
+    genes: GeneTable, chosen: np.ndarray, rest: Regression, scale: np.ndarray, found: Components
 ) -> GeneTable:
-    signatures = np.where(rest.estimated[:, None], rest.slopes / scale[:, None] - offsets, 0)
+    slopes = rest.slopes / scale[:, None]
+    signatures = np.where(rest.estimated[:, None], slopes - found.offsets, 0)
+    covariances = np.where(rest.estimated[:, None], slopes @ found.overlap, 0)
     return replace(
         genes,
         signatures=np.where(chosen[:, None], genes.signatures, signatures).astype(genes.signatures.dtype),
+        covariances=np.where(chosen[:, None], genes.covariances, covariances).astype(genes.signatures.dtype),
         estimated=np.where(chosen, genes.estimated, rest.estimated),
         mean=np.where(chosen, genes.mean, rest.mean),
         std=np.where(chosen, genes.std, rest.std),
@@ -92,7 +96,7 @@ def gene_table(
             own_batches = None if batches is None else batches[modality.slot.part.rows]
             rest = regress_genes(matrix, own_sources, own_batches, found.ridge)
             scale = scale_of_others(rest.std, genes, request.scale, data.weights[number])
-            genes = _with_others(genes, mask, rest, scale, found.offsets)
+            genes = _with_others(genes, mask, rest, scale, found)
         unlogged = np.zeros(len(mask))
         if modality.gapped is None:
             unlogged = unlogged_means(modality.peeked, modality.preparation)

@@ -82,8 +82,7 @@ class GeneScores:
         return self.whole.estimated & (self.whole.modality == code)
 
     def _correlations(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
-        with_others = self.programs.overlap[component]
-        covariance = table.signatures[genes] @ with_others + self.programs.offsets @ with_others
+        covariance = table.covariances[genes, component]
         return np.clip(covariance * table.scale[genes] / table.std[genes], -1, 1)
 
     def _scores(

@@ -12,6 +12,7 @@ from .scoring import Scoring
 ABSENT = {
     "signatures": 0.0,
     "unmixing": 0.0,
+    "covariances": 0.0,
     "fitted": False,
     "estimated": False,
     "mean": np.nan,
@@ -29,6 +30,8 @@ class GeneTable:
 
     signatures: np.ndarray
     unmixing: np.ndarray
+    #: Of each standardised gene with each source.
+    covariances: np.ndarray
     #: In the fit: chosen, and not constant.
     fitted: np.ndarray
     #: With weights, from the fit or from a regression on its sources.

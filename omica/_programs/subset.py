@@ -12,7 +12,12 @@ from .model import Programs
 
 
 def _columns(genes: GeneTable, chosen: np.ndarray) -> GeneTable:
-    return replace(genes, signatures=genes.signatures[:, chosen], unmixing=genes.unmixing[:, chosen])
+    return replace(
+        genes,
+        signatures=genes.signatures[:, chosen],
+        unmixing=genes.unmixing[:, chosen],
+        covariances=genes.covariances[:, chosen],
+    )
 
 
 def standing_alone(programs: Programs, chosen: np.ndarray) -> Programs:

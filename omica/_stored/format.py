@@ -30,7 +30,7 @@ _PARAMS = (
     *("batch_key", "use_rep"),
 )
 #: The keys of `all_genes`. The second kind are also columns of `var`.
-GENE_MATRICES = ("signatures", "unmixing")
+GENE_MATRICES = ("signatures", "unmixing", "covariances")
 GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", "observed")
 _GENE_KEYS = (*GENE_MATRICES, *GENE_COLUMNS, "modality")
 
@@ -49,7 +49,9 @@ def _modality_entry(modality: FittedModality) -> Entry:
     return {
         "kind": preparation.kind,
         "cells": preparation.cells,
-        "description": preparation.description,
+        "steps": preparation.steps,
+        "genes": preparation.genes,
+        "gaps": preparation.gaps,
         "base": preparation.units.base,
         "total": preparation.units.total,
         "unit": preparation.units.unit,
@@ -66,7 +68,12 @@ def _read_modality(name: str, entry: Entry, row: Entry) -> FittedModality:
     return FittedModality(
         name=name,
         preparation=Preparation(
-            kind=entry["kind"], units=units, cells=entry["cells"], description=entry["description"]
+            kind=entry["kind"],
+            units=units,
+            cells=entry["cells"],
+            steps=entry["steps"],
+            genes=entry.get("genes", ""),
+            gaps=entry.get("gaps", ""),
         ),
         appearance=appearance,
         layer=row.get("layer") or None,
@@ -188,7 +195,7 @@ def read_record(entry: Entry) -> Record:
     history = History(
         omica_version=entry["omica_version"],
         fit_id=entry["fit_id"],
-        choices=dict(entry["choices"]),
+        choices=dict(entry.get("choices", {})),
         trace=entry["trace"],
         n_iter=entry["n_iter"],
         n_runs_converged=entry["n_runs_converged"],
@@ -203,7 +210,13 @@ def read_record(entry: Entry) -> Record:
             n_missing_genes=parts["n_missing_genes"],
             from_bases=tuple(None if np.isnan(base) else float(base) for base in parts["from_bases"]),
         )
+    # `anndata.concat` drops empty dicts, so those may be absent.
     tables = {name: entry[name] for name in TABLES if name in entry}
     return Record(
-        read_model(entry), history, projection, tables, dict(entry["arguments"]), dict(entry["inputs"])
+        read_model(entry),
+        history,
+        projection,
+        tables,
+        dict(entry.get("arguments", {})),
+        dict(entry.get("inputs", {})),
     )

@@ -26,6 +26,10 @@ class Keys:
         return f"{self.uns}_unmixing"
 
     @property
+    def covariances(self) -> str:
+        return f"{self.uns}_covariances"
+
+    @property
     def origin(self) -> str:
         return f"{self.uns}_origin"
 

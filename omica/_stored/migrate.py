@@ -32,6 +32,7 @@ def _from_version_1(entry: Entry, slots: Slots) -> dict[str, Any]:
     """Version 1 fitted the values as they were given, and kept the genes only in `var` and `varm`."""
     sources = slots.sources()
     k = sources.shape[1]
+    overlap = np.atleast_2d(np.corrcoef(sources.T))
     inputs, arguments = {}, {}
     if "correlations" in entry:
         # It has no digests, so only the number of observations can tell whether the table is current.
@@ -45,8 +46,8 @@ def _from_version_1(entry: Entry, slots: Slots) -> dict[str, Any]:
         "format_version": 2,
         "params": {**entry["params"], "values": "log", "use_raw": False},
         "preparation": {"kind": "log", "declared": True, "cells": False, "unit": 1.0},
-        "all_genes": vars(slots.genes()),
-        "overlap": np.atleast_2d(np.corrcoef(sources.T)),
+        "all_genes": vars(slots.genes(overlap, np.zeros(k))),
+        "overlap": overlap,
         "offsets": np.zeros(k),
         "response": np.eye(k),
         "one_sided": False,
@@ -72,8 +73,7 @@ def _sentence(preparation: Entry) -> str:
     else:
         done = "they were fitted as they are."
     verb = "were declared as" if preparation["declared"] else "look like"
-    parts = [f"The values {verb} {called}, so {done}", preparation.get("genes"), preparation.get("gaps")]
-    return " ".join(filter(None, parts))
+    return f"The values {verb} {called}, so {done}"
 
 
 def _correlate_arguments(entry: Entry) -> dict[str, Any]:
@@ -93,15 +93,15 @@ def _from_version_2(entry: Entry) -> dict[str, Any]:
             name: {
                 "kind": row["values"],
                 "cells": preparation["cells"],
-                "description": row["preparation"],
+                "steps": row["preparation"],
                 "unit": 1.0,
             }
             for name, row in rows.iterrows()
         }
     else:
         sizes = np.array([len(genes["mean"])])
-        preparation = {**preparation, "description": _sentence(preparation), "form": entry["values"]}
-    arguments = dict(entry["arguments"])
+        preparation = {**preparation, "steps": _sentence(preparation), "form": entry["values"]}
+    arguments = dict(entry.get("arguments", {}))
     if "correlations" in entry and not arguments.get("correlations"):
         arguments["correlations"] = _correlate_arguments(entry)
     projection = entry.get("projection", {})
@@ -110,7 +110,11 @@ def _from_version_2(entry: Entry) -> dict[str, Any]:
         **entry,
         "format_version": 3,
         "preparation": preparation,
-        "all_genes": {**genes, "modality": np.repeat(np.arange(len(sizes)), sizes)},
+        "all_genes": {
+            **genes,
+            "modality": np.repeat(np.arange(len(sizes)), sizes),
+            "covariances": (genes["signatures"] + entry["offsets"]) @ entry["overlap"],
+        },
         "projection": {**projection, "from_bases": [projection.get("from_base", np.nan)]},
         "arguments": arguments,
     }

@@ -42,14 +42,14 @@ class History:
 
     @classmethod
     def of(cls, fit: Fit, confounding: str) -> History:
-        consensus = fit.found.consensus
+        search = fit.found.search
         return cls(
             omica_version=__version__,
             fit_id=zlib.crc32(fit.model.all_genes.unmixing.tobytes()),
             choices=fit.found.choices,
-            trace=pd.DataFrame(consensus.central.trace),
-            n_iter=consensus.central.n_iter,
-            n_runs_converged=consensus.n_converged,
+            trace=pd.DataFrame(search.traced.trace),
+            n_iter=search.traced.n_iter,
+            n_runs_converged=search.n_converged,
             halved=fit.found.halved,
             confounding=confounding,
         )

@@ -169,7 +169,7 @@ class Result:
             return model.named(self.adata.raw.var, model.all_genes)
         if model.modality_names:
             return model.named(var_table(self.adata), model.all_genes.take(self.slots.places()))
-        return model.named(self.adata.var, self.slots.genes())
+        return model.named(self.adata.var, self.slots.genes(model.overlap, model.offsets))
 
     def _genes_of(self, slot: Slot) -> GeneTable:
         if slot.use_raw != self._in_raw:

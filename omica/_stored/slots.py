@@ -55,12 +55,18 @@ class Slots:
             return np.asarray(values == 1)
         return values.astype(np.float64)
 
-    def genes(self) -> GeneTable:
-        """Of an AnnData."""
+    def genes(self, overlap: np.ndarray, offsets: np.ndarray) -> GeneTable:
+        """Of an AnnData. Without stored covariances, they follow from the model's `overlap` and `offsets`."""
+        signatures = self.per_component("varm", self.keys.signatures)
+        if self.keys.covariances in self.adata.varm:
+            covariances = self.per_component("varm", self.keys.covariances)
+        else:
+            covariances = (signatures + offsets) @ overlap
         return GeneTable(
             **{name: self._column(name) for name in GENE_COLUMNS},
-            signatures=self.per_component("varm", self.keys.signatures),
+            signatures=signatures,
             unmixing=self.per_component("varm", self.keys.unmixing),
+            covariances=covariances,
             modality=np.zeros(self.adata.n_vars, int),
         )
 
@@ -95,6 +101,7 @@ class Slots:
         own = genes.take(places)
         adata.varm[keys.signatures] = own.signatures
         adata.varm[keys.unmixing] = own.unmixing
+        adata.varm[keys.covariances] = own.covariances
         for name in GENE_COLUMNS:
             adata.var[keys.column(name)] = getattr(own, name)
         if is_mudata(adata):
@@ -112,7 +119,7 @@ def _write_origin(columns: np.ndarray, rows: Any, origin: Origin) -> None:
 def erase(adata: AnnData, keys: Keys) -> None:
     for slot, names in [
         (adata.obsm, [keys.sources, keys.reliable, keys.origin]),
-        (adata.varm, [keys.signatures, keys.unmixing, keys.origin]),
+        (adata.varm, [keys.signatures, keys.unmixing, keys.covariances, keys.origin]),
         (adata.uns, [keys.uns]),
         (adata.var, [keys.column(name) for name in GENE_COLUMNS]),
     ]:

@@ -98,9 +98,10 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     -------
     A frame indexed by component, with the columns `variance_ratio`; the source's `skewness`, excess
     `kurtosis` and `negentropy`, and the same for the signature; `signal_to_noise` (1 is the most that noise
-    reaches); `converged`; `stability` (the mean correlation between runs); `replication` (the correlation
-    between two halves of the data); `replicated_in` (`observations`, or `genes` where the observations are
-    too few to halve); `verdict`; and `label` if any is set.
+    reaches); `converged`; `stability` (the mean correlation between runs); `persistence` (the number of fits
+    with other numbers of components that found it); `replication` (the correlation between two halves of the
+    data); `replicated_in` (`observations`, or `genes` where the observations are too few to halve);
+    `verdict`; its `reason` in words; and `label` if any is set.
 
     Examples
     --------
@@ -249,8 +250,10 @@ def scan_components(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:
 
     Returns
     -------
-    A row per fit and component: `n_comps`, `component`, `variance_ratio`, `stability`, `verdict`, the
-    component that it `becomes` in the next larger fit, and its `correlation` with that one.
+    A row per fit and component: `n_comps`, `component`, `variance_ratio`, `stability` (the correlation with
+    its closest match in another fit), the `program` of `tl.ica` that it is a version of and that one's
+    `replication`, `verdict`, the component that it `becomes` in the next larger fit, and its `correlation`
+    with that one.
 
     Examples
     --------

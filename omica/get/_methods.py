@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from anndata import AnnData
 
-from .._names import PLAINLY_THERE, REPLICATES, stability_needed
+from .._names import PERSISTS, REPLICATES
 from .._programs.modules import BULK_RISE, BULK_START, THRESHOLDS
 from .._stored import DEFAULT_KEY, Result
 from ._description import description, weighting
@@ -47,7 +47,12 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
     for name, what in {"n_comps": "number of components", "independent": "independent side"}.items():
         if name in history.choices:
             sentences.append(f"The {what} was chosen automatically, because {history.choices[name]}.")
-    if params.n_runs > 1:
+    if "persist over" in history.choices.get("n_comps", ""):
+        sentences.append(
+            f"One run was made at each of {params.n_runs} numbers of components, and matching components "
+            "were averaged."
+        )
+    elif params.n_runs > 1:
         sentences.append(
             f"Of {params.n_runs} runs from random starts{' on bootstrap samples' * params.resample}, "
             f"{history.n_runs_converged} converged{' and were averaged' * (history.n_runs_converged > 1)}."
@@ -58,13 +63,12 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
         sentences.append("The long tails of the signatures were taken as programs that give the sources.")
     if (others := int((result.model.all_genes.estimated & ~result.model.all_genes.fitted).sum())) > 0:
         sentences.append(f"Another {others:,} genes were given weights by regression on the sources.")
-    if history.halved is not None and params.n_runs > 1:
+    if history.halved is not None and "persistence" in model.table:
         sentences.append(
             "A component was called reliable if it stood above the noise, was not explained by a single "
-            "observation, a single gene or the overall level, could be told from Gaussian sources, "
-            f"replicated between two halves of the {history.halved} (r ≥ {REPLICATES}) and was stable "
-            f"between runs (r ≥ {stability_needed(model.one_sided)}; "
-            f"in the largest quarter by variance, {PLAINLY_THERE} in both measures was enough)."
+            "observation, a single gene or the overall level, persisted over numbers of components (a "
+            f"persistence of at least {PERSISTS:g}), and replicated between two halves of the "
+            f"{history.halved} (r ≥ {REPLICATES})."
         )
     n_reliable = int((result.model.table["verdict"] == "reliable").sum())
     sentences.append(f"Of the components, {n_reliable} {'was' if n_reliable == 1 else 'were'} reliable.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from anndata import AnnData
 
-from .._names import REPLICATES, stability_needed
+from .._names import PERSISTS, REPLICATES
 from .._stored import DEFAULT_KEY, Result
 
 
@@ -20,7 +20,7 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
 
     - `modalities`: the names of the fitted modalities of a MuData, or an empty list.
     - `batch_key`: the column of the batches that the fit corrected, or `None`.
-    - `needed`: the `replication` and the `stability` that a reliable component of this fit needs.
+    - `needed`: the `replication` and the `persistence` that a reliable component needs.
     - `arguments`: the recorded arguments of each stored test, under its name in `get.has`. Those that were
       `None` are left out.
 
@@ -35,6 +35,6 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     return {
         "modalities": result.model.modality_names,
         "batch_key": result.model.params.batch_key,
-        "needed": {"replication": REPLICATES, "stability": stability_needed(result.model.one_sided)},
+        "needed": {"replication": REPLICATES, "persistence": PERSISTS},
         "arguments": deepcopy(result.record.arguments),
     }

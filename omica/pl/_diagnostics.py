@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import get
-from .._names import REPLICATES, STABLE
+from .._names import REPLICATES
 from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, SCAN_KEY, Result
 from . import _style as style
@@ -42,11 +44,12 @@ def overview(
     top.yaxis.set_major_formatter(PercentFormatter(1))
     top.set(ylabel="explained variance", xlim=(-0.8, len(table) - 0.2), xticks=[])
     _verdict_legend(top, set(table["verdict"]))
-    measure, bar = ("replication", REPLICATES) if "replication" in table else ("stability", STABLE)
+    measure = "replication" if "replication" in table else "stability"
     if table[measure].isna().all():
         bottom.text(0.5, 0.5, f"One run cannot show {measure}", ha="center", transform=bottom.transAxes)
     else:
-        bottom.axhline(bar, color=style.DARK, linestyle=":", linewidth=0.8)
+        if measure == "replication":
+            bottom.axhline(REPLICATES, color=style.DARK, linestyle=":", linewidth=0.8)
         bottom.vlines(x, 0, table[measure], color=colors, linewidth=0.8)
         bottom.scatter(x, table[measure], c=colors, s=22 if len(table) < 50 else 12, zorder=3)
     bottom.set(ylabel=measure, ylim=(0, 1.06), xlim=top.get_xlim())
@@ -54,9 +57,32 @@ def overview(
     return axes
 
 
+def _draw_tree(ax: Axes, components: pd.DataFrame) -> None:
+    """The versions of a program share a row. Components that are no program lie above those."""
+    sizes = sorted(components["n_comps"].unique())
+    dots = components.assign(x=np.searchsorted(sizes, components["n_comps"]))
+    program = dots.get("program", dots["component"].where(dots["verdict"] == "reliable", ""))
+    rows = pd.Index(program[program != ""].unique())
+    others = dots[program == ""].groupby("n_comps").cumcount() + len(rows) + 0.5
+    dots["y"] = pd.Series(rows.get_indexer(program), dots.index).where(program != "", others)
+    following = dots.assign(x=dots["x"] - 1)
+    links = dots.merge(
+        following, left_on=["x", "becomes"], right_on=["x", "component"], suffixes=("", "_next")
+    )
+    lines = [[(x, y), (x + 1, y_next)] for x, y, y_next in links[["x", "y", "y_next"]].to_numpy()]
+    ax.add_collection(LineCollection(lines, colors=style.GREY, linewidths=0.6, zorder=1))
+    colors = dots["verdict"].map(style.VERDICT_COLORS).tolist()
+    ax.scatter(dots["x"], dots["y"], c=colors, s=np.clip(500 / sizes[-1], 3, 30), linewidth=0, zorder=2)
+    ax.set(xlabel="components fitted", ylabel="programs, as they appear", yticks=[])
+    style.label_positions(ax, "x", list(map(str, sizes)))
+
+
 @style.styled
 def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.ndarray:
-    """What `tl.scan_n_comps` found. Three panels: verdicts, stability profiles and explained variance.
+    """What `tl.scan_n_comps` found. Three panels: verdicts, a tree, and explained variance.
+
+    The tree has a dot for each component of each fit, joined to the one of the next larger fit that it
+    becomes. A level line is a program that persists, and a fork is one that splits.
 
     Examples
     --------
@@ -68,7 +94,7 @@ def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.
     import seaborn as sns
 
     summary, components = get.scan(adata, key=key), get.scan_components(adata, key=key)
-    axes = counts, profiles, variance = style.panels(ax, 3, 3.5, 2.8)
+    axes = counts, tree, variance = style.panels(ax, 3, 3.5, 2.8)
     x, base = np.arange(len(summary)), np.zeros(len(summary))
     for verdict, color in style.VERDICT_COLORS.items():
         if summary[verdict].any():
@@ -82,19 +108,13 @@ def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.
     counts.margins(y=0.1)
     style.label_positions(counts, "x", summary["n_comps"].astype(str).tolist())
 
-    for k, fit in components.groupby("n_comps"):
-        stability, chosen = np.sort(fit["stability"])[::-1], k == suggested
-        look = {"color": style.BLUE, "marker": ".", "zorder": 3, "label": f"{k} fitted"} if chosen else {}
-        profiles.plot(np.arange(len(fit)) + 1, stability, **{"color": style.GREY, "linewidth": 1, **look})
-    profiles.axhline(STABLE, color=style.DARK, linestyle=":", linewidth=0.8)
-    profiles.legend(loc="lower left")
-    profiles.set(xlabel="components of each fit, ranked", ylabel="stability", ylim=(0, 1.04))
+    _draw_tree(tree, components)
 
     sns.lineplot(summary, x="n_comps", y="explained_variance", color=style.GREY, marker="o", ax=variance)
     variance.plot(suggested, summary["explained_variance"].iloc[best], "o", color=style.BLUE)
     variance.yaxis.set_major_formatter(PercentFormatter(1, 0))
     variance.set(xlabel="components fitted", ylabel="explained variance", ylim=(0, None))
-    for axis in (counts.yaxis, profiles.xaxis, variance.xaxis):
+    for axis in (counts.yaxis, variance.xaxis):
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return axes
 

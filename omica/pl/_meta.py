@@ -8,9 +8,8 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .. import get
+from .. import get, tl
 from .._stored import DEFAULT_KEY, Result
-from ..tl import _meta
 from . import _style as style
 
 
@@ -36,7 +35,7 @@ def meta_components(
     >>> omica.tl.ica(other)
     >>> ax = omica.pl.meta_components({"first": adata, "second": other}, min_studies=2)
     """
-    table = _meta.meta_components(studies, min_studies=min_studies, gene_symbols=gene_symbols, key=key)
+    table = tl.meta_components(studies, min_studies=min_studies, gene_symbols=gene_symbols, key=key)
     if table.empty:
         return style.message_panel(ax, f"No program is shared by {min_studies} studies")
     labels = []

@@ -37,12 +37,13 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = _SAFE = (
 GREY, DARK = "#BBBBBB", "#333333"
 VERDICT_COLORS = {
     "reliable": BLUE,
+    "rare": SKY,
     "unstable": ORANGE,
     "technical": GREEN,
     "gaussian": PURPLE,
     "outlier": DARK,
     "noise": GREY,
-    "untested": SKY,
+    "untested": YELLOW,
 }
 DIVERGING = "RdBu_r"
 #: Inches for each row or column that has a label.

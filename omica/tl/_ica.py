@@ -73,7 +73,8 @@ def ica(
         on its own, and weighted so that its features have a mean variance of 1. `values`,
         `observations`, `layer`, `mask_var` and `n_top_genes` may then be dicts by modality.
     n_comps
-        The number of components. `None` chooses it.
+        The number of components. `None` fits a ladder of many numbers, and keeps the programs that persist
+        over it and stand above the noise.
     values
         What the matrix holds. `"counts"` are scaled to one total and logged. `"linear"` values and
         `"proportions"` are logged. `"intensities"` are brought to one level and logged, and their zeros are
@@ -111,8 +112,8 @@ def ica(
     alpha
         The steepness of `"logcosh"`, from 1 to 2.
     n_runs
-        Random starts to merge. One run is the plain method: an exact fixed point, which is neither refined
-        nor tested for replication.
+        Random starts to merge for a fixed number of components. A ladder has one for each rung. One run is
+        the plain method: an exact fixed point, which is neither refined nor tested for replication.
     resample
         Give each run a bootstrap sample of the independent side (observations or genes): a stricter test.
     tol
@@ -127,7 +128,7 @@ def ica(
         For a Dask array: leave the sources lazy, so that the workers compute them when they are used or
         written. Their statistics, and the weights of genes outside the fit, then come from a sample.
     random_state
-        Seeds the starts. The automatic choices do not depend on it.
+        Seeds the starts.
     n_jobs
         Threads, or `None` for all cores. The result does not depend on it.
     key_added
@@ -145,6 +146,8 @@ def ica(
         The signatures, with zeros for genes that have no estimate.
     `varm["ica_unmixing"]`, shape `(n_vars, n_comps)`
         The weights that turn the prepared, centred and scaled values into sources.
+    `varm["ica_covariances"]`, shape `(n_vars, n_comps)`
+        Those of each centred and scaled gene with each source.
     `var["ica_*"]`, each of shape `(n_vars,)`
         Among them, whether the gene was `fitted` and `estimated`, and its `mean`, `std` and `scale`.
     `obsm["ica_origin"]`, shape `(n_obs, 3)`
@@ -224,14 +227,14 @@ def ica(
 
     record = _stored.Record(found.model, _stored.History.of(found, confounding))
     if not record.history.n_runs_converged:
-        warn_not_converged(settings.max_iter, settings.n_runs)
+        warn_not_converged(settings.max_iter, found.model.params.n_runs)
     target = adata.copy() if copy else adata
     _stored.write(target, keys, record, found.scores, dict(enumerate(slots)), found.model.all_genes)
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
         summarize_verdicts(found.model.table["verdict"]),
         record.history.n_runs_converged,
-        settings.n_runs,
+        found.model.params.n_runs,
         time.perf_counter() - started,
     )
     return target if copy else None

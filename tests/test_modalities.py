@@ -170,11 +170,7 @@ def fit_without_shared_names(mdata):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: tl.project(m["rna"], m), "Fit one modality"),
-        (lambda m: tl.remove_components(m, 1), "Fit one modality"),
-        (lambda m: tl.match_components(m, m), "Fit one modality"),
-        (tl.scan_n_comps, "Fit one modality"),
-        (omica.pp.apply_preparation, "Fit one modality"),
+        (lambda m: tl.project(m["rna"], m), "Pass a MuData"),
         (lambda m: tl.ica(m, values={"atac": "counts"}), "the modalities are"),
         (lambda m: tl.ica(m, layer="nope"), "modality 'rna'.*no layer"),
         (lambda m: tl.ica(m, use_raw=True), "use_raw"),
