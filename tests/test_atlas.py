@@ -70,7 +70,7 @@ def test_the_routes_for_large_data(monkeypatch, storage, route, change):
 
 @pytest.mark.parametrize("values", [planted(6000)[0], wide()[0]])
 @pytest.mark.parametrize("n_comps", [None, 6])
-def test_a_fit_reads_the_data_twice(values, n_comps):
+def test_a_fit_reads_the_data_at_most_twice(values, n_comps):
     reads = Counter()
 
     def read(block, block_id):
@@ -80,7 +80,7 @@ def test_a_fit_reads_the_data_twice(values, n_comps):
     lazy = da.from_array(values, (len(values) // 10, -1)).map_blocks(read, meta=values[:0, :0])
     found, wanted = fit(lazy, n_comps), fit(values, n_comps)
     # A few blocks are read once more, for a first look at the values.
-    assert set(reads.values()) <= {2, 3} and (len(values) < 100 or sum(reads.values()) < 30)
+    assert set(reads.values()) <= {1, 2, 3} and (len(values) < 100 or sum(reads.values()) < 30)
     assert list(omica.get.components(found)["verdict"]) == list(omica.get.components(wanted)["verdict"])
     assert recovery(omica.get.sources(wanted, "reliable"), found.obsm["X_ica"]).min() > 0.9999
 

@@ -47,7 +47,9 @@ def test_a_half_on_program_points_up(seed):
     rng = np.random.default_rng(seed)
     on = np.arange(600) < 330
     values = planted(600, 200, 2, seed)[0] + np.outer(on, 4.0 * (np.arange(200) < 15))
-    assert correlations(on[:, None], fit(values, 3, random_state=rng).obsm["X_ica"]).max() > 0.98
+    for side, least in {"obs": 0.98, "var": 0.9}.items():
+        sources = fit(values, 3, independent=side, random_state=rng).obsm["X_ica"]
+        assert correlations(on[:, None], sources).max() > least
 
 
 @pytest.mark.parametrize("side", ["obs", "var"])

@@ -108,3 +108,16 @@ def test_observations_overrules_the_guess(observations, weighted):
     adata = omica.tl.ica(two_assays()[0]["rna"], 3, observations=observations, copy=True)
     assert adata.uns["ica"]["preparation"]["cells"] == weighted
     assert (adata.var["ica_scale"] != 1).any() == weighted
+
+
+def test_a_gap_does_not_keep_a_gene_of_cells_from_being_chosen():
+    counts = np.log1p(np.random.default_rng(0).poisson(0.5, (200, 300)).astype(float))
+    counts[:40, 0] += 3
+    counts[100, 0] = np.nan
+    assert omica.tl.ica(ad.AnnData(counts), 2, n_top_genes=20, copy=True).var["ica_fitted"].iloc[0]
+
+
+@pytest.mark.parametrize("count", [-5, True, 2e3])
+def test_a_number_of_genes_must_be_a_count(count):
+    with pytest.raises(ValueError, match="n_top_genes"):
+        omica.tl.ica(two_assays()[0]["rna"], n_top_genes=count)

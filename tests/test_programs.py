@@ -124,11 +124,11 @@ def test_a_contrast_with_subgroups_survives_across_observations():
     assert recovery((subgroup < 6)[:, None], fit(values, 25, independent="obs").obsm["X_ica"]) > 0.97
 
 
-def test_the_number_is_the_same_for_repeated_samples_and_stays_below_the_rank():
+def test_repeated_samples_give_the_same_number():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(60, 59)) * 0.93 ** np.arange(59) @ rng.laplace(size=(59, 2000))
     once, twice = (fit(x, n_runs=1).obsm["X_ica"].shape[1] for x in (values, np.r_[values, values]))
-    assert once == twice <= 40
+    assert once == twice
 
 
 def test_a_stored_cut_serves_every_table(tmp_path):

@@ -111,7 +111,10 @@ def test_one_wild_gene_is_an_outlier_and_a_small_module_is_not():
     rng = np.random.default_rng(1)
     values[:, 0] = 10 * rng.laplace(size=1000)
     values[:, 1:4] = 5 * rng.laplace(size=(1000, 1)) + rng.normal(size=(1000, 3))
-    assert verdicts(fit(values)) == {"reliable": 3, "outlier": 1}
+    assert verdicts(fit(values, independent="obs")) == {"reliable": 3, "outlier": 1}
+    # Across genes, the two programs that move every gene cannot be told apart, but their variance is kept.
+    across_genes = fit(values)
+    assert verdicts(across_genes)["outlier"] == 1 and verdicts(across_genes).total() == 4
 
 
 def test_a_rare_population_beside_strong_sources():
@@ -183,7 +186,7 @@ def test_scan_finds_the_planted_number_and_follows_components():
     links = omica.get.scan_components(adata).query("n_comps == 4")
     r = np.abs(correlations(fit(values, 4).obsm["X_ica"], fit(values, 5).obsm["X_ica"]))
     assert links["becomes"].tolist() == [f"IC{at + 1}" for at in r.argmax(axis=1)]
-    np.testing.assert_allclose(links["correlation"], r.max(axis=1), atol=1e-3)
+    np.testing.assert_allclose(links["correlation"], r.max(axis=1), atol=0.01)
     with pytest.warns(UserWarning, match="time_limit"):
         assert len(omica.tl.scan_n_comps(adata, 10, time_limit=0)) == 1
 

@@ -1,11 +1,10 @@
 """From the user's matrix to what is fitted.
 
-Read it in this order:
-
-- `base.py` says what an `Assay` is, and `kinds/` has a file for each.
-- `modality.py` prepares one matrix: it takes a `look.py`, `detect.py` selects the assay, and the assay
-  transforms the values and chooses `features.py`.
-- `data.py` puts the modalities side by side, gives them their `weights.py`, and has `complete.py` fill any
-  `gaps.py`.
-- `units.py` brings new data into the units of a fit.
+1. `base.py` says what an `Assay` is, and `kinds/` has a file for each.
+2. `inputs.py` finds the matrix of each modality, and `modality.py` prepares it. It looks at a few rows
+   (`look.py`) to select the assay (`detect.py`). The assay plans the transform (`preparation.py`), and
+   chooses the features (`features.py`) unless the user has (`marked.py`).
+3. `data.py` puts the modalities side by side, weights the features (`weights.py`), and fills missing values
+   (`complete.py`, `gaps.py`).
+4. `units.py` brings new data into the units of a fit.
 """

@@ -25,15 +25,15 @@ _COPIES = 8
 @dataclass(frozen=True)
 class Completed:
     filled: np.ndarray
-    #: Filled gene by gene.
-    evidence: np.ndarray
+    #: Filled from each gene's own values, so that no fill can pass for a program when the fit is judged.
+    gene_by_gene: np.ndarray
     #: Each gene's share of measured values.
     observed: np.ndarray
     #: What the filled values lack of each gene's variance, since they have no noise.
     lacking_variance: np.ndarray
 
     def matrix(self, workers: Workers) -> Matrix:
-        return FilledMatrix(self.filled, self.evidence, workers)
+        return FilledMatrix(self.filled, self.gene_by_gene, workers)
 
 
 def with_gaps(values: Any, genes: np.ndarray | None, transform: Transform | None) -> np.ndarray | None:
@@ -75,7 +75,7 @@ def complete(values: np.ndarray, blocks: Sequence[slice] = (slice(None),)) -> Co
     start = gaps.gene_by_gene()
     ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
     filled, noise = gaps.from_all_genes(start, ceilings)
-    evidence = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
+    gene_by_gene = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
     # That a gene is absent from a group is an observation too.
     observed = (gaps.seen + np.isfinite(ceilings).sum(axis=0)) / len(values)
-    return Completed(filled, evidence, observed, noise * (1 - observed))
+    return Completed(filled, gene_by_gene, observed, noise * (1 - observed))

@@ -67,7 +67,9 @@ def _noted_spread(modality: Modality) -> np.ndarray | None:
 
 
 def _weighted(plain: Standardized, modality: Modality, weighting: Weighting) -> Standardized:
-    data = replace(plain, cells=modality.preparation.cells)
+    data = replace(
+        plain, cells=modality.preparation.cells, share_a_total=modality.preparation.units.total is not None
+    )
     natural = modality.assay.natural_scale(data, _noted_spread(modality))
     spread = np.sqrt(data.moments.variance)
     if weighting == "auto":
@@ -119,13 +121,16 @@ def _side_by_side(modalities: list[Modality], n_obs: int, weighting: Weighting, 
     blocks = blocks_of(widths)
     dtype = np.result_type(*(float_dtype(modality.peeked.dtype) for modality in modalities))
     values = empty_table(n_obs, sum(widths), dtype)
-    weights, scales, natural_scales = [], [], []
+    weights, scales, natural_scales, levels = [], [], [], []
+    levels_are_means = True
     for modality, block in zip(modalities, blocks, strict=True):
         with modality.slot.part.named_in_errors():
             own = _single(modality, weighting, workers, whitening=False).standardized
         weights.append(_root_mean_variance(own))
         scales.append(own.scale * weights[-1])
         natural_scales.append(own.natural_scale * _root_mean_variance(own.in_natural_scale()))
+        levels.append(own.level)
+        levels_are_means &= own.level_is_mean
         if modality.gapped is None:
             values[modality.slot.part.rows, block] = dense_array(own.rows(own.n_obs))
         else:
@@ -142,6 +147,8 @@ def _side_by_side(modalities: list[Modality], n_obs: int, weighting: Weighting, 
         standardize(matrix, workers),
         scale=np.concatenate(scales),
         natural_scale=np.concatenate(natural_scales),
+        level=np.concatenate(levels),
+        level_is_mean=levels_are_means,
         cells=any(modality.preparation.cells for modality in modalities),
         modality=np.repeat(np.arange(len(modalities)), widths),
     )

@@ -103,6 +103,10 @@ def most_dispersed(candidates: Candidates, count: int) -> Choice:
     if not 0 < count < candidates.count:
         return all_features(candidates)
     unlogged = Transform(from_base=candidates.plan.units.base or np.e)(candidates.prepared_rows())
+    if isinstance(unlogged, np.ndarray) and np.isnan(unlogged).any():
+        unlogged = np.where(
+            np.isnan(unlogged), np.ma.masked_invalid(unlogged).mean(axis=0).filled(0), unlogged
+        )
     moments = as_matrix(unlogged, candidates.workers).moments()
     variance = moments.variance
     if candidates.batches is not None:

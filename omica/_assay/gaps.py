@@ -25,6 +25,10 @@ _MOST_DIRECTIONS = 60
 #: A gene's noise is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 10
 _BINS = 40
+#: A median needs only every so many values. A prime, so that it follows no column.
+_EVERY = 97
+#: The curve keeps this share of its squared width, however noisy the predictions are.
+_LEAST_WIDTH = 0.1
 #: Gaps follow a pattern that other genes share if that pattern explains this much of where they are.
 _PATTERNED = 0.7
 #: A gene has more gaps than its level explains if as many would come by chance this rarely.
@@ -68,7 +72,8 @@ class Detection:
         if self.limit == -np.inf:
             return np.zeros_like(predicted)
         # The fitted width is that of predictions, so it has the typical gene's noise in it already.
-        width = np.sqrt(np.maximum(self.width**2 - np.median(noise[::97]), 0.1 * self.width**2) + noise)
+        typical_noise = np.median(noise[::_EVERY])
+        width = np.sqrt(np.maximum(self.width**2 - typical_noise, _LEAST_WIDTH * self.width**2) + noise)
         below = (self.limit - predicted) / width
         chance = self.rate + (1 - self.rate) * scipy.special.ndtr(below)
         return (1 - self.rate) * noise / width * np.exp(-below * below / 2) / (np.sqrt(2 * np.pi) * chance)
@@ -174,8 +179,11 @@ class Gaps:
             loadings = basis.T @ even
             squares, turn = np.linalg.eigh(loadings @ loadings.T)
             kept = _signal_shares(squares, n, p, share)
-            kept[: -max(2 * size // 3, 1) if size < _MOST_DIRECTIONS else 0] = 0
+            if size < _MOST_DIRECTIONS:
+                # Near the rank, the weakest third would only copy the fills. `eigh` puts those first.
+                kept[: -max(2 * size // 3, 1)] = 0
             predicted = (basis @ (turn * kept).astype(start.dtype) @ turn.T) @ (loadings * spread) + mean
+            # A direction that is kept in part uses up part of a degree of freedom, as in a ridge fit.
             noise = self.noise(predicted, 1 + (kept * (2 - kept)).sum())
             filled = np.minimum(self.fill(predicted, noise), ceilings)
         return filled, noise

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import one_of
+from .._checks import one_of, positive_integer
 from .._containers import Default, Slot
 from .._log import logger
 from .._matrix import Transform, is_in_memory, transformed
@@ -35,6 +35,8 @@ class Wishes:
     def __post_init__(self) -> None:
         one_of("values", self.values, ("auto", *ASSAYS))
         one_of("observations", self.observations, ("auto", "cells", "samples"))
+        if self.n_top_genes not in (None, 0):
+            positive_integer("n_top_genes", self.n_top_genes)
         if self.n_top_genes is not None and self.mask_var is not Default.HIGHLY_VARIABLE:
             raise ValueError("mask_var and n_top_genes both choose the genes. Pass only one of them.")
 

@@ -89,7 +89,10 @@ def unlogged_means(prepared_rows: Any, preparation: Preparation) -> np.ndarray:
 
 
 def to_total(values: Any, rows: Any, reference: Reference, workers: Workers) -> Transform | None:
-    """Counts, scaled or logged in any way that can be undone, are brought to the reference's total."""
+    """Counts, scaled or logged in any way that can be undone, are brought to the reference's total.
+
+    Other values are left as they are, for `check_units` to judge.
+    """
     look = Look(rows)
     base, wanted_base, total = look.log_base, reference.units.base, reference.units.total or 0.0
     counted = look.is_whole or look.is_normalised_counts or look.largest > BEYOND_LOGS
@@ -109,6 +112,7 @@ def to_total(values: Any, rows: Any, reference: Reference, workers: Workers) -> 
             return None if base == wanted_base else Transform(base, to_base=wanted_base)
         shared_rows = rows if genes is None else rows[:, genes]
         now = np.median(Look(shared_rows).unlogged(base).totals)
+        # The totals may be off by their own spread, by the genes that are missing, and by rounding.
         slack = (unlogged.total_spread - 1) + (1 - target / total) + _ROUNDING
         if unlogged.shared_total and abs(now / target - 1) < slack and base == wanted_base:
             return None

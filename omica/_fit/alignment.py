@@ -19,6 +19,8 @@ _SHARPNESS = 15.0
 #: A batch needs about this many members in a cluster to be moved there by more than its overall shift.
 _PRIOR_MEMBERS = 5.0
 _ROUNDS = 12
+#: Fewer new observations cannot show a shift of their own.
+_FEWEST_TO_SHIFT = 3
 #: The first shift of a batch rests on this many of its points, and on this many neighbours of each.
 _MATCHED, _NEIGHBOURS = 300, 5
 
@@ -76,14 +78,16 @@ class Alignment:
             return float(((moved - members @ self.means) ** 2).sum())
 
         shifts, overall = first_shifts, first_overall = min(starts, key=misfit)
+        if len(points) < _FEWEST_TO_SHIFT:
+            return self._moved(points, shifts, overall)[0]
         # One cluster has no identity to keep, so a batch of samples is simply centred.
-        prior = _PRIOR_MEMBERS * (len(self.means) > 1)
+        prior = _PRIOR_MEMBERS if len(self.means) > 1 else 0
         for _ in range(_ROUNDS // 3):
             members = self._moved(points, shifts, overall)[1]
-            sizes, left = members.sum(axis=0), members.T @ points
-            left -= sizes[:, None] * (self.means + first_shifts)
-            further = left.sum(axis=0) / (len(points) + (prior if len(points) > 2 else np.inf))
-            own = (left - sizes[:, None] * further) / (sizes[:, None] + _PRIOR_MEMBERS) * (len(points) > 2)
+            sizes = members.sum(axis=0)
+            left = members.T @ points - sizes[:, None] * (self.means + first_shifts)
+            further = left.sum(axis=0) / (len(points) + prior)
+            own = (left - sizes[:, None] * further) / (sizes[:, None] + _PRIOR_MEMBERS)
             shifts, overall = first_shifts + further + own, first_overall + further
         return self._moved(points, shifts, overall)[0]
 

@@ -30,5 +30,5 @@ class Evidence:
             distinct = _first_of_each(
                 self.sample.transposed_product(rng.standard_normal((len(self.rows), 1)))
             )
-            if (distinct & self.sample.varies).sum() > 1:
+            if 1 < (distinct & self.sample.varies).sum() < self.sample.n_genes:
                 self.sample = self.sample.of_genes(distinct)

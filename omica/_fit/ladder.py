@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._ica.clear import isolate_lone_gaussian
 from .._ica.consensus import find_consensus
 from .._ica.settings import Settings
 from .._ica.solver import Run
 from .._log import progress
+from .._matrix.standardized import Standardized
 from .._workers import Workers
 from .whitening import Whitening
 
@@ -63,9 +65,17 @@ def climb(whitening: Whitening, sizes: Iterable[int], settings: Settings, worker
 
     def run_on(rung: int) -> Run:
         own = replace(one_run, seed=int(seeds[rung]))
-        return find_consensus(z[:, : sizes[rung]], own, workers, bar.update).central
+        part = z[:, : sizes[rung]]
+        found = find_consensus(part, own, workers, bar.update)
+        if whitening.has_sources:
+            found = isolate_lone_gaussian(found, part, whitening.variances[: sizes[rung]], own, workers)
+        return replace(found.central, w=found.w)
 
     with progress(f"ICA with up to {max(sizes)} components", "iterations") as bar:
         # The largest go first, so that the threads finish together.
         runs = workers.map(run_on, reversed(range(len(sizes))))
     return Ladder(whitening, runs[::-1])
+
+
+def step_for(data: Standardized) -> float:
+    return STEP_FOR_CELLS if data.cells else STEP_FOR_SAMPLES

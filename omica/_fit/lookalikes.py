@@ -11,7 +11,7 @@ from .._matrix import dense_array
 from .._matrix.standardized import Standardized
 from .whitening import Whitening
 
-#: The observations whose lookalikes are counted: one panel of the sparse kernels.
+#: The observations whose lookalikes are counted: as many as the sparse kernels take at a time.
 _PROBES = 32
 #: Two residuals count as shared from this many times the correlation that chance gives them.
 _BEYOND_CHANCE = 4

@@ -20,7 +20,7 @@ from .._matrix.sparse import SparseMatrix
 from .._matrix.standardized import Standardized
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
-MARGIN = 1.0
+MARGIN = 2.0
 #: A noise level is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 50
 #: Accepting sources changes the noise levels, and so what else is accepted. It settles in this many rounds.
@@ -35,6 +35,8 @@ _FEW, _STEPS_FOR_FEW = 100, 8
 _KNOTS, _GENES_PER_KNOT = 7, 50
 #: Scaling to one total ties genes together by about as much as this many genes hold. Among few, that counts.
 _TIED_GENES = 4
+#: What is left once sources are taken out is not quite noise. In simulations it reaches this much further.
+_AFTER_OTHERS = 1.025
 #: The share of a pure depth effect that those curves may miss.
 _CURVE_ERROR = 0.05
 
@@ -44,10 +46,10 @@ class Strength:
     #: As a multiple of the most that noise reaches.
     signal_to_noise: np.ndarray
     #: Whether nothing is left once genes of like level are allowed to move alike, as depth makes them.
-    only_level: np.ndarray
+    only_depth: np.ndarray
 
     def take(self, positions: np.ndarray) -> Strength:
-        return Strength(self.signal_to_noise[positions], self.only_level[positions])
+        return Strength(self.signal_to_noise[positions], self.only_depth[positions])
 
 
 def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
@@ -69,9 +71,8 @@ def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> flo
 def _smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
     # Means on both sides of zero are no levels of expression.
-    knots = np.linspace(
-        0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT) * (np.mean(level < 0) < 0.25 and level.any())
-    )
+    has_levels = np.mean(level < 0) < 0.25 and level.any()
+    knots = np.linspace(0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT) if has_levels else 0)
     positions = (level - level.min()) / max(np.ptp(level), 1e-300), level.argsort().argsort() / len(level)
     tents = [np.interp(at, knots, knots == knot) for at in positions for knot in knots[1:]]
     return np.column_stack([np.ones(len(level)), *tents])
@@ -198,7 +199,11 @@ class NoiseTest:
         return [low, high, np.minimum(low, high), np.maximum(low, high)]
 
     def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
-        """The strength of one more source, and whether it is only level."""
+        """The strength of one more source, and whether it is only depth.
+
+        It is noise if it explains less than the bar. It is a program if it still passes without what depth
+        could explain, and depth if that is most of it. Otherwise it is neither, and counts as noise.
+        """
         n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + self._means.shape[1]
         effect = residual.effect(at)[0]
         if n < 2 or not effect.any():
@@ -213,7 +218,9 @@ class NoiseTest:
         # One gene that is loud on its own must not carry the source.
         evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
         share = min(noise_share(left, n / self.copies, max(p, 1), MARGIN), 0.99)
-        bar = left.sum() * share / (1 - share) * (1 + _TIED_GENES / len(left))
+        bar = left.sum() * share / (1 - share) * (1 + self.data.share_a_total * _TIED_GENES / len(left))
+        if residual.count > self._means.shape[1]:
+            bar *= _AFTER_OTHERS
         if evidence <= bar:
             return evidence / bar, False
         smooth = _smooth_part(effect, noise, self._curves_over_level)
@@ -237,20 +244,20 @@ class NoiseTest:
         dtype = self.data.product_dtype if n > SAMPLE_ROWS else np.float64
         design, weights = np.empty((n, first + k), dtype), np.ones(n)
         design[:, :first], design[:, first:] = self._means, sources
-        ratio, only_level = np.zeros(first + k), np.zeros(first + k, bool)
+        ratio, only_depth = np.zeros(first + k), np.zeros(first + k, bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
         accepted = list(range(first, first + k)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
         for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
                 weights = self._observation_weights(design.take([*range(first), *accepted], axis=1), weights)
             # Each round starts afresh: under the last round's weights, noise may have passed.
-            residual, earlier, accepted = _Residual(*self._regress(design, weights), first), accepted, []
+            residual = _Residual(*self._regress(design, weights), first)
+            earlier, accepted = accepted, []
             # A strong source that comes late can hide an earlier one, so those get a second turn.
             for turn in range(2):
-                for at in np.setdiff1d(
-                    np.arange(first, max(accepted, default=0) if turn else first + k), accepted
-                ):
-                    ratio[at], only_level[at] = self._rate(residual, at, design[:, at])
+                last = first + k if turn == 0 else max(accepted, default=0)
+                for at in np.setdiff1d(np.arange(first, last), accepted):
+                    ratio[at], only_depth[at] = self._rate(residual, at, design[:, at])
                     if ratio[at] > 1:
                         accepted.append(at)
                         residual.take(at)
@@ -260,4 +267,4 @@ class NoiseTest:
             if round_ == 0 and ratio.max() > _OBVIOUS:
                 # Strong sources had spoilt the first weights, so only they are believed at this point.
                 accepted = [at for at in accepted if ratio[at] > _OBVIOUS or at in earlier]
-        return Strength(ratio[first:], only_level[first:])
+        return Strength(ratio[first:], only_depth[first:])

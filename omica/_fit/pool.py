@@ -125,3 +125,19 @@ def untangled(patterns: np.ndarray, persistence: np.ndarray) -> np.ndarray:
     """The orthonormal columns that are nearest to these. Where two overlap, the less persistent gives way."""
     left, _, right = np.linalg.svd(patterns * np.sqrt(persistence), full_matrices=False)
     return left @ right
+
+
+def left_over(programs: np.ndarray, variances: np.ndarray, is_signal: np.ndarray) -> np.ndarray:
+    """The directions of the signal that no program covers, if they are larger than a typical program.
+
+    A gradient that moves all genes a little does not persist, and must not be lost. Both the `programs` and
+    the result are columns in the coordinates of the principal components, which have these `variances`.
+    """
+    covered = np.linalg.qr(programs)[0]
+    outside = np.eye(len(variances)) - covered @ covered.T
+    sizes, directions = np.linalg.eigh((outside * variances * is_signal) @ outside)
+    if programs.size:
+        bar = np.median(variances @ unit_columns(programs) ** 2)
+    else:
+        bar = variances[is_signal].min(initial=variances[0]) / 2
+    return directions[:, sizes > bar][:, ::-1]

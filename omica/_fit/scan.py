@@ -14,10 +14,9 @@ from .._log import progress, warn
 from .._matrix.standardized import Standardized
 from .._names import VERDICTS, component_names
 from .._stats.vectors import unit_columns
-from .ladder import Ladder, climb, rungs
+from .ladder import Ladder, climb, rungs, step_for
 from .pool import Candidates
 from .rotation import Rotation
-from .search import step_for
 from .steps import Found, find_components, judge_components
 from .tails import long_tails
 from .whitening import max_rank, whiten, whiten_exactly
@@ -73,10 +72,10 @@ def _programs_shown(rotation: Rotation, found: Found) -> tuple[np.ndarray, np.nd
 def _rung_table(rotation: Rotation, found: Found, fit: pd.DataFrame, total_variance: float) -> pd.DataFrame:
     k = len(rotation.w)
     closest, r = _programs_shown(rotation, found)
-    is_program = r >= _SAME_PROGRAM
-    above_noise = (
-        found.survey.noise.strength(rotation.probes(np.arange(found.survey.sample.n_obs))).signal_to_noise > 1
-    )
+    # Two components that share a program between them are not both that program.
+    is_program = (r >= _SAME_PROGRAM) & (r == pd.Series(r).groupby(closest).transform("max").to_numpy())
+    strength = found.survey.noise.strength(rotation.probes(found.evidence.rows))
+    above_noise = strength.signal_to_noise > 1
     return pd.DataFrame(
         {
             "n_comps": k,

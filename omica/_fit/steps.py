@@ -13,13 +13,16 @@ from .._ica.shape import shape_of, standard_scores
 from .._ica.solver import Run
 from .._log import logger
 from .._matrix import float_dtype
+from .._matrix.sampling import choosing_rows
 from .._matrix.standardized import Standardized
 from .._workers import Workers
 from .evidence import Evidence
+from .fixed import REACH, fixed, solve
 from .outliers import carried_by_one_gene, carried_by_one_observation
+from .pooled import pooled
 from .replication import few_carriers, halved, replication
 from .rotation import Rotation
-from .search import REACH, Search, fixed, pooled, solve
+from .search import Search
 from .survey import Survey, choose_side, survey
 from .verdicts import Measures, judge
 from .whitening import GenesAlike, Pilot, Side, Whitening, whiten, whiten_exactly
@@ -41,6 +44,9 @@ class Found:
 
 
 def find_components(data: Standardized, settings: Settings, independent: str, lazy: bool) -> Found:
+    if data.matrix.rows_are_exact and data.n_obs <= choosing_rows(len(data.varies)):
+        # Data on disk that is no larger than the evidence is in memory by now.
+        data = data.subsample(data.n_obs)
     evidence = Evidence(data)
     side, choices, surveyed = _side_and_survey(evidence, independent)
     pools = settings.n_comps is None and side == "var" and settings.n_runs > 1
@@ -48,7 +54,7 @@ def find_components(data: Standardized, settings: Settings, independent: str, la
         k = surveyed.top
         choices["n_comps"] = f"these are the programs that persist over fits of up to {k} components"
     elif settings.n_comps is None:
-        k = max(surveyed.n_signal, 1)
+        k = int(np.clip(surveyed.n_signal + surveyed.n_outliers, 1, surveyed.whitening.k))
         choices["n_comps"] = "that many principal components stand above the noise"
     else:
         k = settings.n_comps
@@ -143,7 +149,9 @@ def check_fit_memory(matrix: Any, k: int, settings: Settings, workers: Workers) 
     """The scores are held with their tiles, and later with the sources; also with any bootstrap samples."""
     n, p = matrix.shape
     k = min(k, n, p)
-    copies = 2 + 3 * min(workers.count, settings.n_runs) * settings.resample
+    copies = 2
+    if settings.resample:
+        copies += 3 * min(workers.count, settings.n_runs)
     check_memory(
         copies * n * k * float_dtype(matrix.dtype).itemsize,
         f"A fit of {n:,} observations with {k} components",

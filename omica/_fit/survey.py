@@ -25,7 +25,7 @@ _MOST_FOR_SAMPLES, _GENES_PER_FURTHER_COMPONENT = 250, 15
 #: A small program spreads over directions that are each too faint to stand above the noise. So the ladder
 #: goes on to this many times the number that do, and this many more.
 _ROOM, _SPARE = 2, 20
-#: Two whole panels of the sparse kernels. Few sets of cells have more components above the noise.
+#: The sparse kernels take 32 columns at a time. Few sets of cells have more components above the noise.
 _FIRST_LOOK = 64
 #: The leading components that show which side is far from Gaussian.
 _LEADING = 10
@@ -47,6 +47,12 @@ class Survey:
     def n_signal(self) -> int:
         """How far down the principal components that stand above the noise reach."""
         return int(np.flatnonzero(np.r_[True, self.strength.signal_to_noise > 1])[-1])
+
+    @property
+    def n_outliers(self) -> int:
+        """The principal components of the signal that a single observation takes for itself."""
+        squares = self.whitening.scores[:, : self.n_signal] ** 2
+        return int((squares.max(axis=0) > len(squares) / 2).sum())
 
     @property
     def top(self) -> int:
@@ -103,7 +109,9 @@ def _stands_out(z: np.ndarray, level: np.ndarray, workers: Workers) -> bool:
 def choose_side(found: Survey, workers: Workers) -> tuple[Side, str]:
     """Across genes, sources may correlate as cell types do. That needs programs with some strong genes."""
     strength = found.strength
-    signal = np.flatnonzero((strength.signal_to_noise > 1) & ~strength.only_level)[:_LEADING]
+    signal = np.flatnonzero((strength.signal_to_noise > 1) & ~strength.only_depth)[:_LEADING]
+    if not len(signal) and found.sample.n_genes < _PEERS:
+        return "obs", "nothing stands above the noise, and the genes are few"
     if not len(signal):
         return "var", "nothing stands above the noise that would speak against it"
     z, sources = found.whitening.z[:, signal], found.whitening.scores[:, signal]

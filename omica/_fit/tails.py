@@ -60,6 +60,8 @@ def choose_tails(signatures: np.ndarray, varies: np.ndarray) -> np.ndarray:
     # Between z-scores, which favour small programs, and weights, which favour large ones.
     size = np.sqrt(np.median(np.abs(signatures[varies]), axis=0))
     centred = (candidates - candidates.mean(axis=0)) * np.tile(size / max(size.max(), 1e-300) + 1e-6, 2)
+    # Take the tail with the most of its own, subtract it from the others, and repeat. `left` holds the
+    # products of what remains of the tails, and `whole` their sizes at the start.
     left = centred.T @ centred
     whole, recipe = left.diagonal().copy(), np.zeros((2 * k, k))
     for program in range(k):

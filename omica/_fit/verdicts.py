@@ -62,7 +62,7 @@ def _verdict(search: Search, measures: Measures, at: int) -> tuple[str, str]:
         return "outlier", "It is a single gene, which no other follows closely."
     if strength <= 1:
         return "noise", f"It explains only {strength:.0%} of what noise can."
-    if search.strength.only_level[at]:
+    if search.strength.only_depth[at]:
         return "technical", "All genes of like expression move alike with it, as they do with depth."
     if search.gaussian[at]:
         return "gaussian", f"{above}, but too close to Gaussian to be told from others like it."

@@ -68,7 +68,7 @@ def isolate_lone_gaussian(
     """The contrast cannot tell a Gaussian source from noise, and smears it. Its variance can."""
     w, stability = consensus.w.copy(), consensus.stability.copy()
     rows = np.flatnonzero(looks_gaussian(distance_from_gaussian(z, w, settings.contrast, workers), len(z)))
-    if len(rows) < 2 or len(consensus.members) < 2:
+    if len(rows) < 2:
         return consensus
     sizes, axes = np.linalg.eigh((w[rows] * variances) @ w[rows].T)
     if sizes[-1] < _STANDS_OUT * sizes[-2]:

@@ -46,6 +46,8 @@ class Matrix(ABC):
     shape: tuple[int, int]
     dtype: np.dtype
     in_memory = True
+    #: Whether `rows` gives the very values that its products are made of.
+    rows_are_exact = True
 
     def plan_first_pass(self, rows: np.ndarray, *, whitening: bool) -> None:  # noqa: B027
         """Say what will be asked after the moments, so that slow storage can answer it in the same pass."""
@@ -54,11 +56,6 @@ class Matrix(ABC):
     def has_gram(self) -> bool:
         """Whether `gram_product` needs no pass over the data."""
         return False
-
-    @property
-    def is_own_evidence(self) -> bool:
-        """Whether it is in memory, and `rows` gives the very values that its products are made of."""
-        return self.in_memory
 
     @property
     def max_rank(self) -> int:

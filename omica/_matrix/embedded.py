@@ -17,6 +17,7 @@ class EmbeddedMatrix(Matrix):
     """
 
     in_memory = False
+    rows_are_exact = False
 
     def __init__(
         self,

@@ -11,13 +11,11 @@ from .dense import DenseMatrix
 class FilledMatrix(DenseMatrix):
     """It is fitted as `filled`, and judged as `evidence`, in which no fill rests on another gene."""
 
+    rows_are_exact = False
+
     def __init__(self, filled: np.ndarray, evidence: np.ndarray, workers: Workers) -> None:
         super().__init__(filled, workers)
         self.evidence = evidence
-
-    @property
-    def is_own_evidence(self) -> bool:
-        return False
 
     def rows(self, index: np.ndarray) -> np.ndarray:
         return self.evidence if len(index) == self.shape[0] else self.evidence[index]

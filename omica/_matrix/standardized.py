@@ -35,6 +35,8 @@ class Standardized:
     level_is_mean: bool
     #: The number of each gene's modality. Levels compare only within one.
     modality: np.ndarray
+    #: Whether the observations were scaled to one total, which ties their genes together.
+    share_a_total: bool = False
     #: Each observation's batch, if the batches were centred. That uses up degrees of freedom.
     centred_batches: np.ndarray | None = None
 
@@ -97,7 +99,7 @@ class Standardized:
 
     def subsample(self, size: int) -> Standardized:
         """`rows(size)` in memory, in this matrix's scale."""
-        if size >= self.n_obs and self.matrix.is_own_evidence:
+        if size >= self.n_obs and self.matrix.in_memory and self.matrix.rows_are_exact:
             return self
         return self.of_rows(sample_rows(self.n_obs, size))
 

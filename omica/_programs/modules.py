@@ -71,10 +71,9 @@ def modules_of(
 ) -> pd.DataFrame:
     method, threshold = cut
     genes = GeneScores(programs, "weight" if method == "imodulon" else by, gene_symbols, modality)
-    picks = {}
+    picks, signs = {}, [np.empty(0)]
     for component in select(programs, components):
-        members = _standing_out(genes, component, method, threshold)
-        picks[component] = ranked(genes.ranking(component), direction, members)
-    frame = genes.frame(picks)
-    signed = frame["correlation" if by == "correlation" else "weight"]
-    return frame.assign(direction=np.where(signed > 0, "up", "down"))
+        ranking = genes.ranking(component)
+        picks[component] = ranked(ranking, direction, _standing_out(genes, component, method, threshold))
+        signs.append(ranking[picks[component]])
+    return genes.frame(picks).assign(direction=np.where(np.concatenate(signs) > 0, "up", "down"))

@@ -77,7 +77,7 @@ def match_genes(
 
 
 def reweigh(programs: Programs, queries: list[Query]) -> tuple[list[Query], np.ndarray]:
-    """Unmixing weights for the shared genes, and the share of each component's precision that they keep."""
+    """Unmixing weights for the shared genes, and the share of each component's precision that they cover."""
     shared = GeneTable.joined([query.genes for query in queries])
     signatures = shared.signatures[shared.fitted]
     weights = shared.unmixing[shared.fitted].astype(np.float64)
@@ -85,13 +85,14 @@ def reweigh(programs: Programs, queries: list[Query]) -> tuple[list[Query], np.n
     if params.independent == "var" and not (params.batch_key or params.use_rep):
         # A sample's mean over genes is not part of any component.
         weights -= weights.mean(axis=0)
-    # Of all mixtures of these weights, the one that gives back the sources of data that follows the model.
+    # Of all mixtures of these weights, the one that gives back the sources of data that follows the model:
+    # it solves `signatures.T @ unmixing = response`. Its noise grows with its length.
     basis = np.linalg.qr(weights)[0]
     lengths = np.maximum(np.linalg.norm(signatures, axis=0), 1e-300)
     left, spread, right = np.linalg.svd(basis.T @ signatures / lengths, full_matrices=False)
     with np.errstate(all="ignore"):
         unmixing = basis @ (left / spread) @ right / lengths @ programs.response
-        precision = (programs.unmixing_norms / np.linalg.norm(unmixing, axis=0)) ** 2
+        coverage = (programs.unmixing_norms / np.linalg.norm(unmixing, axis=0)) ** 2
     whole = np.zeros_like(shared.unmixing)
     whole[shared.fitted] = unmixing
     blocks = blocks_of([len(query.genes) for query in queries])
@@ -99,7 +100,7 @@ def reweigh(programs: Programs, queries: list[Query]) -> tuple[list[Query], np.n
         replace(query, genes=replace(query.genes, unmixing=whole[block]))
         for query, block in zip(queries, blocks, strict=True)
     ]
-    return reweighed, np.nan_to_num(precision).clip(max=1)
+    return reweighed, np.nan_to_num(coverage).clip(max=1)
 
 
 def check_coverage(programs: Programs, coverage: np.ndarray, min_coverage: float) -> None:

@@ -106,6 +106,11 @@ class Scored:
                     f"The reference has no weights for {unseen.sum():,} genes, so they are left as they are."
                 )
             return slopes
+        if programs.params.batch_key is not None:
+            raise ValueError(
+                "The genes outside the fit have no stored weights, and their batch effects would enter new "
+                "ones. Keep only the fitted genes, or fit with extend_signatures=True."
+            )
         if len(self.sources) != modality.n_obs and not self.projected:
             raise ValueError(
                 "The genes outside the fit have no stored weights, and a part of the observations would give "

@@ -53,7 +53,14 @@ def render(
     obs = get.obs(adata)
     genes = Genes(adata, names, gene_symbols, key)
     cards = {
-        name: {"name": name, "label": "", "replication": np.nan, **row, **genes.of(name)}
+        name: {
+            "name": name,
+            "label": "",
+            "replication": np.nan,
+            "persistence": np.nan,
+            **row,
+            **genes.of(name),
+        }
         for name, row in zip(names, table.to_dict("records"), strict=True)
     }
     links = None

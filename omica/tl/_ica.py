@@ -74,7 +74,8 @@ def ica(
         `observations`, `layer`, `mask_var` and `n_top_genes` may then be dicts by modality.
     n_comps
         The number of components. `None` fits a ladder of many numbers, and keeps the programs that persist
-        over it and stand above the noise.
+        over it and stand above the noise. Across observations, or for one run, it takes as many as there are
+        principal components above the noise.
     values
         What the matrix holds. `"counts"` are scaled to one total and logged. `"linear"` values and
         `"proportions"` are logged. `"intensities"` are brought to one level and logged, and their zeros are
@@ -82,7 +83,8 @@ def ica(
         `"auto"` judges by how the values behave.
     observations
         `"cells"` for single cells and spots, or `"samples"` for bulk data. `"auto"` takes 50 or more
-        observations for cells if even their common genes are often zero.
+        observations for cells if even their common genes are often zero, or if they have positions in
+        `obsm["spatial"]`.
     layer
         The layer to fit, or `None` for `X`.
     use_raw
@@ -147,7 +149,7 @@ def ica(
     `varm["ica_unmixing"]`, shape `(n_vars, n_comps)`
         The weights that turn the prepared, centred and scaled values into sources.
     `varm["ica_covariances"]`, shape `(n_vars, n_comps)`
-        Those of each centred and scaled gene with each source.
+        The covariance of each centred and scaled gene with each source.
     `var["ica_*"]`, each of shape `(n_vars,)`
         Among them, whether the gene was `fitted` and `estimated`, and its `mean`, `std` and `scale`.
     `obsm["ica_origin"]`, shape `(n_obs, 3)`

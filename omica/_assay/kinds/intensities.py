@@ -21,7 +21,7 @@ _ROUNDS = 3
 _SHARE_OF_STRONGEST = 0.1
 
 
-def levels_of(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
+def sample_offsets(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
     """How far each observation lies above the `usual` logs of the features, as a median.
 
     Only the stronger half of the most complete features count. A weak feature is seen only where it happens
@@ -54,11 +54,11 @@ class Intensities(Assay):
     def _to_one_level(self, values: Any, units: Units, usual: np.ndarray | None) -> Transform:
         if not is_in_memory(values):
             raise ValueError(
-                "The values look like intensities, whose gaps can be filled only in memory. Load the matrix "
-                "with adata.to_memory(), or pass --no-stream."
+                "The values are intensities, whose gaps can be filled only in memory. Load the matrix with "
+                "adata.to_memory(), or read it with stream=False."
             )
         logs = self.transform(units, 1 / units.unit)(values)
-        sizes = 2.0 ** levels_of(logs, usual)
+        sizes = 2.0 ** sample_offsets(logs, usual)
         return self.transform(units, 1 / (units.unit * sizes))
 
     def plan(self, values: Any, look: Look, workers: Workers) -> Plan:
