@@ -26,6 +26,7 @@ def _correlate(adata: AnnData, options: Namespace, symbols: str | None) -> None:
         options.covariates,
         exclude=hidden,
         sample_key=options.sample_key,
+        min_cells=options.min_cells,
         categorical=[name for name in options.categorical if name not in hidden],
         numeric=[name for name in options.numeric if name not in hidden],
         gene_symbols=symbols,
@@ -53,10 +54,15 @@ def run(options: Namespace) -> str:
         mapped = io.add_gene_symbols(given, options.gene_map, gene_symbols=symbols)
         # Gene sets may be of IDs, so they choose the column unless the user has.
         symbols = None if sets and symbols is None else mapped
-    covariates = {name: getattr(options, name) for name in ("sample_key", "categorical", "numeric")}
-    design = {name: getattr(options, name) for name in ("adjust_for", "groupby", "reference")}
+    covariates = {
+        name: getattr(options, name) for name in ("sample_key", "min_cells", "categorical", "numeric")
+    }
+    design = {name: getattr(options, name) for name in ("adjust_for", "interaction", "groupby", "reference")}
     symbols = tl.check_annotations(
         given,
+        batch_key=options.batch_key,
+        keep=options.keep,
+        observations=options.observations,
         covariates=options.covariates,
         gene_sets=sets,
         gene_symbols=symbols,
@@ -87,6 +93,8 @@ def run(options: Namespace) -> str:
         scale="auto" if options.scale is None else options.scale,
         independent=options.independent,
         batch_key=options.batch_key,
+        keep=options.keep,
+        observations=options.observations,
         use_rep=options.use_rep,
         n_runs=options.n_runs,
         max_iter=options.max_iter,

@@ -84,6 +84,12 @@ def build_parser() -> argparse.ArgumentParser:
             "and the rest left as they are",
         )
         add(
+            "--observations",
+            choices=["auto", "cells", "samples"],
+            default="auto",
+            help="single cells or spots, or bulk samples",
+        )
+        add(
             "--modality-values",
             nargs="+",
             type=_named_kind,
@@ -113,6 +119,7 @@ def build_parser() -> argparse.ArgumentParser:
             help="across observations, or across genes",
         )
         add("--batch-key", metavar="COLUMN", help="each observation's batch, to find programs that all share")
+        add("--keep", metavar="COLUMN", help="a condition whose effect --batch-key must not remove")
         add("--use-rep", metavar="KEY", help="an embedding in obsm, such as Harmony's, to find programs in")
         add("--n-runs", type=_whole_number(1), default=10, metavar="N", help="random starts (default: 10)")
         add(
@@ -172,6 +179,19 @@ def build_parser() -> argparse.ArgumentParser:
             help="columns of whole numbers that are quantities",
         )
         add("--sample-key", metavar="COLUMN", help="each cell's sample or donor, to test at that level")
+        add(
+            "--no-sample-key",
+            dest="sample_key",
+            action="store_const",
+            const=False,
+            help="the cells themselves are the replicates, as in Perturb-seq",
+        )
+        add(
+            "--min-cells",
+            type=_whole_number(1),
+            metavar="N",
+            help="the cells that a sample needs to be tested (default: 10)",
+        )
         _add_study_options(command)
     return parser
 
@@ -180,6 +200,7 @@ def _add_study_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("testing a study").add_argument
     add("--differential", metavar="COLUMN", help="test which components change with this column")
     add("--reference", metavar="LEVEL", help="the level that --differential compares the others with")
+    add("--interaction", metavar="COLUMN", help="test how the effect of --differential changes with this")
     add("--groupby", metavar="COLUMN", help="test --differential in each of these groups, such as cell types")
     add("--survival", nargs=2, metavar=("TIME", "EVENT"), help="the columns for a Cox regression")
     add(
@@ -193,7 +214,7 @@ def _add_study_options(command: argparse.ArgumentParser) -> None:
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = build_parser()
     options = parser.parse_args(arguments)
-    for name in ("reference", "groupby"):
+    for name in ("reference", "interaction", "groupby"):
         if getattr(options, name) is not None and options.differential is None:
             parser.error(f"--{name} belongs to a test. Add --differential COLUMN.")
     if options.adjust_for and options.differential is None and options.survival is None:

@@ -77,7 +77,7 @@ def test_bulk_batches_are_centred_and_survive_saving(tmp_path):
     first = ad.read_h5ad(tmp_path / "a.h5ad")
     assert list(omica.get.components(first)["verdict"]) == ["reliable"] * 4
     assert recovery(first.varm["true_signatures"].drop(columns="batch"), first.varm["ICs"]).min() > 0.9
-    omica.tl.project(second, first)
+    omica.tl.project(second, first, batch_key="batch")
     for adata in (first, second):
         np.testing.assert_allclose(
             omica.get.sources(adata).groupby(adata.obs["batch"], observed=True).mean(), 0, atol=1e-3
@@ -151,3 +151,47 @@ def test_cell_lines_that_some_batches_lack(real):
 def test_cancer_is_confounded_with_the_batches_of_bladder(real):
     with pytest.warns(UserWarning, match="partly confounded with .*'cancer'"):
         omica.tl.ica(real("bladder"), 5, batch_key="batch")
+
+
+def test_new_bulk_samples_keep_what_they_share():
+    first, second = omica.datasets.bulk_cohorts()
+    omica.tl.ica(first, batch_key="batch")
+    whole = omica.get.sources(omica.tl.project(second, first, copy=True))["IC1"]
+    highest = omica.tl.project(second[whole.nlargest(10).index], first, copy=True)
+    np.testing.assert_allclose(highest.obsm["X_ica"][:, 0], whole.nlargest(10), atol=1e-3)
+    assert highest.obsm["X_ica"][:, 0].mean() > 1
+
+
+@pytest.mark.filterwarnings("ignore:.*confounded")
+def test_a_condition_that_holds_its_samples_can_be_kept_but_not_tested():
+    adata = study(n=300, effect=0)[0]
+    adata.obs["sample"] = np.arange(900) % 6
+    adata.obs["treated"] = treated = adata.obs["sample"] < 3
+    extra = np.random.default_rng(0).poisson(1.0, adata.shape) * np.outer(treated, np.arange(600) >= 570)
+    adata.X = sparse.csr_matrix(adata.X + extra)
+    removed = omica.tl.ica(adata, batch_key="sample", copy=True)
+    assert best_auroc(treated, removed.obsm["X_ica"], either_sign=True) < 0.7
+    for name in ("treated", "sample"):
+        with pytest.raises(ValueError, match="batches of 'sample'"):
+            omica.tl.correlate(removed, name)
+    kept = omica.tl.ica(adata, batch_key="sample", keep="treated", copy=True)
+    table = omica.tl.correlate(kept, "treated")
+    assert table["effect"].max() > 0.97 and table["pval"].isna().all()
+    for fit in (removed, kept):
+        with pytest.raises(ValueError, match="batches of 'sample'"):
+            omica.tl.differential(fit, "treated", sample_key="sample")
+
+
+@pytest.mark.filterwarnings("ignore:.*confounded")
+def test_batches_that_share_no_type_are_not_merged():
+    adata = study(effect=0)[0]
+    adata.obs["sorted"] = adata.obs["kind"] < 2
+    with pytest.warns(UserWarning, match="share no type"):
+        omica.tl.ica(adata, batch_key="sorted")
+    assert min(best_auroc(adata.obs["kind"] == kind, adata.obsm["X_ica"]) for kind in range(5)) > 0.99
+
+
+@pytest.mark.filterwarnings("ignore:.*confounded")
+def test_few_cells_are_said_to_be_centred():
+    adata = omica.tl.ica(study(n=40)[0], batch_key="batch", copy=True)
+    assert "were centred" in omica.get.methods(adata)

@@ -38,9 +38,14 @@ def test_every_statistic_equals_scipy(fitted, ties, method, n):
                 contrast = levels[inside].mean() - levels[~inside].mean()
                 pval = float(OLS(y, levels).fit().t_test(contrast.to_numpy()).pvalue)
             effect = u / inside.sum() / (~inside).sum()
-            score, explained = 2 * effect - 1, y.groupby(x).transform("mean").var() / y.var()
+            score = 2 * effect - 1
+            explained = max(OLS(y, pd.get_dummies(x.astype(str)).astype(float)).fit().rsquared_adj, 0)
         else:
             effect, pval = getattr(stats, f"{method}r")(x.astype(float), y)
+            if method == "pearson" and stats.kurtosis(x.astype(float)) > 1:
+                # A slope that rests on few values must hold on the source's ranks too.
+                ranked = stats.norm.ppf((stats.rankdata(y) - 0.5) / len(y))
+                pval = max(pval, stats.pearsonr(x.astype(float), ranked)[1])
             score, explained = effect, stats.pearsonr(x.astype(float), y)[0] ** 2
         found = row.effect, row.score, row.pval, row.variance_explained, row.n
         assert found == pytest.approx((effect, score, pval, explained, len(x)), rel=1e-7, abs=1e-200)

@@ -191,7 +191,7 @@ def test_the_methods_follow_the_design_and_the_cut():
 def test_a_bare_single_run_can_be_reported(fitted, tmp_path):
     omica.tl.ica(fitted, 1, n_runs=1, key_added="one")
     page = omica.io.write_report(fitted, tmp_path / "new" / "r.html", key="one").read_text(encoding="utf-8")
-    assert "one run" in page and "Pathways" not in page and "Stability: not tested" in page
+    assert "one run" in page and "Pathways" not in page and "Persistence: not tested" in page
 
 
 def test_covariates_without_any_link_can_be_reported(fitted, tmp_path):

@@ -47,6 +47,7 @@ def test_it_equals_statsmodels_on_the_complete_rows(cohort):
         "n_events",
         "pval",
         "pval_adj",
+        "verdict",
     ]
     data = cohort.obs.assign(source=cohort.obsm["X_ica"][:, 0].astype(float)).dropna()
     data["source"] /= data["source"].std(ddof=0)
@@ -98,7 +99,7 @@ def test_a_source_that_orders_the_events_gets_no_ratio(cohort):
     cohort.obs = cohort.obs.assign(time=np.exp(cohort.obsm["X_ica"][:, 0]), event=1)
     with pytest.warns(UserWarning, match="no finite hazard ratio for 'IC1',"):
         table = omica.tl.survival(cohort, "time", "event")
-    assert table["pval_adj"].isna().tolist() == [True, False, False]
+    assert table.loc[table["pval_adj"].isna(), "component"].tolist() == ["IC1"]
     omica.pl.hazard_ratios(cohort)
 
 
@@ -111,7 +112,8 @@ def test_cells_are_tested_as_patients():
     table = omica.tl.survival(cells, "time", "event", sample_key="patient")
     means = cells.obsm["X_ica"][:, 0].reshape(-1, 20).mean(axis=0)
     model = PHReg(outcomes["time"], means[:, None], status=outcomes["event"], ties="efron").fit()
-    assert table["n"][0] == 20 and table["pval"][0] == pytest.approx(model.pvalues[0], rel=1e-3)
+    row = table.set_index("component").loc["IC1"]
+    assert row["n"] == 20 and row["pval"] == pytest.approx(model.pvalues[0], rel=1e-3)
     cells.obs.loc[cells.obs_names[0], "time"] += 1
     with pytest.raises(ValueError, match="'time' differ within a sample"):
         omica.tl.survival(cells, "time", "event", sample_key="patient")

@@ -13,7 +13,8 @@ from .._containers.parts import for_each_part
 from .._log import logger
 from .._names import listed
 from .._workers import Workers
-from .modality import Modality, Wishes, prepare_modality
+from .look import Look, peek
+from .modality import Modality, Wishes, prepare_modality, recognise
 
 
 def measured_rows(slot: Slot) -> Slot:
@@ -86,3 +87,12 @@ def prepare_modalities(
         with slot.part.named_in_errors():
             modalities.append(prepare_modality(slot, Wishes(**own), own_batches, workers))
     return modalities
+
+
+def look_like_cells(whole: AnnData | MuData, observations: str) -> bool:
+    """What a fit of `X` would take the observations for."""
+    wishes = Wishes(observations=observations)
+    for slot in slots_to_fit(whole, None, False):
+        if recognise(slot, Look(peek(slot.values, Workers())), wishes)[1]:
+            return True
+    return False

@@ -61,17 +61,16 @@ class Modality:
         return ASSAYS[self.preparation.kind]
 
 
-def _select_assay(values: Any, look: Look, wish: str) -> Assay:
-    if wish == "auto":
-        return ASSAYS[guess_kind(look, is_in_memory(values))]
-    return ASSAYS[wish]
-
-
-def _are_cells(assay: Assay, look: Look, slot: Slot, wish: str) -> bool:
-    if wish != "auto":
-        return wish == "cells"
+def recognise(slot: Slot, look: Look, wishes: Wishes) -> tuple[Assay, bool]:
+    """The assay, and whether the observations are cells. What the user has said goes before any guess."""
+    kind = wishes.values
+    if kind == "auto":
+        kind = guess_kind(look, is_in_memory(slot.values))
+    assay = ASSAYS[kind]
+    if wishes.observations != "auto":
+        return assay, wishes.observations == "cells"
     has_positions = "spatial" in slot.part.adata.obsm
-    return assay.can_be_cells and guess_cells(look, slot.values.shape[0], has_positions)
+    return assay, assay.can_be_cells and guess_cells(look, slot.values.shape[0], has_positions)
 
 
 def _without_rarely_seen(
@@ -101,8 +100,7 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
 
     rows = peek(values, workers)
     look = Look(rows)
-    assay = _select_assay(values, look, wishes.values)
-    cells = _are_cells(assay, look, slot, wishes.observations)
+    assay, cells = recognise(slot, look, wishes)
     plan = assay.plan(values, look, workers)
     if chosen is None:
         chosen = assay.choose_features(Candidates(values, plan, cells, batches, workers), wishes.n_top_genes)

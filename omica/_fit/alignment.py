@@ -19,6 +19,12 @@ _SHARPNESS = 15.0
 #: A batch needs about this many members in a cluster to be moved there by more than its overall shift.
 _PRIOR_MEMBERS = 5.0
 _ROUNDS = 12
+#: Batches that share types vary in like directions: as a whole, or at least among their matched cells.
+_ALIKE_AS_A_WHOLE, _ALIKE_WHERE_MATCHED = 0.1, 0.5
+#: To show its directions, a batch needs this many cells, and one with this many times the usual variance.
+_FEWEST_TO_COMPARE, _STRUCTURED = 100, 5
+#: Batches count as differing in what is to be kept from this many of its standard deviations on.
+_DIFFERS = 0.1
 #: Fewer new observations cannot show a shift of their own.
 _FEWEST_TO_SHIFT = 3
 #: The first shift of a batch rests on this many of its points, and on this many neighbours of each.
@@ -49,6 +55,17 @@ class Alignment:
     #: Batches × dimensions: each batch's shift over all clusters.
     overall: np.ndarray
 
+    @property
+    def only_centres(self) -> bool:
+        return len(self.means) == 1
+
+    def explained_by(self, profiles: np.ndarray) -> np.ndarray:
+        """The part of the `shifts` that goes with the batches' `profiles`, such as a treatment."""
+        centred = profiles - profiles.mean(axis=0)
+        basis, spread, _ = np.linalg.svd(centred, full_matrices=False)
+        basis = basis[:, spread > _DIFFERS * np.sqrt(len(profiles))]
+        return np.einsum("ab,bcd->acd", basis @ basis.T, self.shifts)
+
     def _moved(
         self, points: np.ndarray, shifts: np.ndarray, overall: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -66,8 +83,10 @@ class Alignment:
     def centred_on(self, center: np.ndarray) -> Alignment:
         return Alignment(self.means - center, self.shifts + center, self.overall + center)
 
-    def known_batch(self, points: np.ndarray, batch: int) -> np.ndarray:
-        return self._moved(points, self.shifts[batch], self.overall[batch])[0]
+    def known_batch(self, points: np.ndarray, batch: int, kept: np.ndarray | None) -> np.ndarray:
+        """`kept` is a part of the `shifts` that is not to be taken out."""
+        moved, members = self._moved(points, self.shifts[batch], self.overall[batch])
+        return moved if kept is None else moved + members @ kept[batch]
 
     def new_batch(self, points: np.ndarray) -> np.ndarray:
         """Start as the known batch that fits best. Each cluster has its own mean, so types stay apart."""
@@ -122,33 +141,70 @@ def _align_from(points: np.ndarray, in_batch: Any, overall: np.ndarray, n_cluste
     return Alignment(means, shifts, overall)
 
 
-def _pairs_of_mutual_neighbours(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """How far each point lies from the other that is nearest to it, where that is mutual."""
+def _pairs_of_mutual_neighbours(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The positions of the points and of the others that are among each other's nearest."""
     distances = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
     near_to_point = distances <= np.sort(distances, axis=1)[:, [min(_NEIGHBOURS, len(others)) - 1]]
     near_to_other = distances <= np.sort(distances, axis=0)[min(_NEIGHBOURS, len(points)) - 1]
-    own, other = np.nonzero(near_to_point & near_to_other)
-    return points[own] - others[other]
+    return np.nonzero(near_to_point & near_to_other)
 
 
-def _first_shifts(points: np.ndarray, batches: np.ndarray) -> np.ndarray:
-    """From mutual nearest neighbours (Haghverdi et al. 2018), which do not mind a batch's mix of types."""
-    shifts, placed = np.zeros((batches.max() + 1, points.shape[1])), points[:0]
+def _directions(points: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The covariance beyond the noise at unit length, and whether it holds anything that stands out."""
+    covariance = np.atleast_2d(np.cov(points.T))
+    variances = np.linalg.eigvalsh(covariance)
+    beyond = covariance - np.median(variances) * np.eye(len(covariance))
+    return _unit(beyond.ravel()), bool(variances[-1] > _STRUCTURED * np.median(variances))
+
+
+def _share_a_type(own: np.ndarray, others: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """`ours` and `theirs` are the matched cells. Two uniform batches cannot show that they differ in type."""
+    if min(len(own), len(others)) < _FEWEST_TO_COMPARE:
+        return True
+    (first, first_is_mixed), (second, second_is_mixed) = _directions(own), _directions(others)
+    if not (first_is_mixed and second_is_mixed) or first @ second > _ALIKE_AS_A_WHOLE:
+        return True
+    return bool(
+        _directions(own[np.unique(ours)])[0] @ _directions(others[np.unique(theirs)])[0]
+        > _ALIKE_WHERE_MATCHED
+    )
+
+
+def _first_shifts(points: np.ndarray, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From mutual nearest neighbours (Haghverdi et al. 2018), which do not mind a batch's mix of types.
+
+    Also gives each batch's family. A batch whose neighbours are cells of another type starts a new one.
+    """
+    shifts = np.zeros((batches.max() + 1, points.shape[1]))
+    family = np.zeros(len(shifts), int)
+    families: list[np.ndarray] = []
     for batch in np.argsort(-np.bincount(batches), kind="stable"):
         own = points[batches == batch]
         own = own[:: len(own) // _MATCHED + 1]
-        for _ in range(4 if len(placed) else 0):
-            shifts[batch] += _pairs_of_mutual_neighbours(own - shifts[batch], placed).mean(axis=0)
-        placed = np.vstack([placed, own - shifts[batch]])
-        placed = placed[np.linspace(0, len(placed) - 1, min(len(placed), 2 * _MATCHED)).astype(int)]
-    return shifts - shifts[batches].mean(axis=0)
+        for number, placed in enumerate(families):
+            shift = np.zeros(points.shape[1])
+            for _ in range(4):
+                ours, theirs = _pairs_of_mutual_neighbours(own - shift, placed)
+                shift = (own[ours] - placed[theirs]).mean(axis=0)
+            if _share_a_type(own, placed, ours, theirs):
+                shifts[batch], family[batch] = shift, number
+                placed = np.vstack([placed, own - shift])
+                families[number] = placed[
+                    np.linspace(0, len(placed) - 1, min(len(placed), 2 * _MATCHED)).astype(int)
+                ]
+                break
+        else:
+            family[batch] = len(families)
+            families.append(own)
+    return shifts, family
 
 
-def align(points: np.ndarray, batches: np.ndarray, n_clusters: int) -> Alignment:
-    """`batches` numbers them from 0."""
+def align(points: np.ndarray, batches: np.ndarray, n_clusters: int) -> tuple[Alignment, np.ndarray]:
+    """`batches` numbers them from 0. Also gives each one's family, with which it shares a type."""
     n = len(points)
     in_batch = sparse.csr_array((np.ones(n), (batches, np.arange(n))))
-    start = (
-        _first_shifts(points, batches) if n_clusters > 1 else np.zeros((in_batch.shape[0], points.shape[1]))
-    )
-    return _align_from(points, in_batch, start, n_clusters)
+    start = np.zeros((in_batch.shape[0], points.shape[1]))
+    family = np.zeros(len(start), int)
+    if n_clusters > 1:
+        start, family = _first_shifts(points, batches)
+    return _align_from(points, in_batch, start - start[batches].mean(axis=0), n_clusters), family

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._log import warn
 from .._matrix.embedded import EmbeddedMatrix
 from .._matrix.sampling import NESTED_ROWS, sample_rows
 from .._matrix.standardized import Standardized
@@ -72,19 +73,23 @@ def _rows_of_every_batch(batches: np.ndarray) -> np.ndarray:
     return np.union1d(sample_rows(len(batches), NESTED_ROWS), order[place_in_batch % step == 0])
 
 
-def _aligned(data: Standardized, points: np.ndarray, batches: np.ndarray, alignment: Alignment) -> np.ndarray:
+def _aligned(
+    data: Standardized, points: np.ndarray, batches: np.ndarray, alignment: Alignment, kept: np.ndarray | None
+) -> np.ndarray:
     moved = np.empty_like(points)
 
     def move(batch: int) -> None:
         own = np.flatnonzero(batches == batch)
         for piece in slices(len(own), 8192):
-            moved[own[piece]] = alignment.known_batch(points[own[piece]], batch)
+            moved[own[piece]] = alignment.known_batch(points[own[piece]], batch, kept)
 
     data.workers.map(move, range(batches.max() + 1))
     return moved
 
 
-def _without_batches(data: Standardized, batches: np.ndarray, n_comps: int | None) -> Space:
+def _without_batches(
+    data: Standardized, batches: np.ndarray, keep: np.ndarray | None, n_comps: int | None
+) -> Space:
     """Cells are aligned type by type. Bulk samples have no types, so each batch is centred."""
     usual_size = _FOR_CELLS if data.cells else _FOR_SAMPLES
     size = max(n_comps or 0, usual_size) + min(batches.max() + 1, _BATCH_DIRECTIONS)
@@ -95,8 +100,16 @@ def _without_batches(data: Standardized, batches: np.ndarray, n_comps: int | Non
 
     n_clusters = int(np.clip(data.n_obs // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS)) if data.cells else 1
     learning = _rows_of_every_batch(batches) if n_clusters > 1 else slice(None)
-    alignment = align(points[learning].astype(np.float64), batches[learning], n_clusters)
-    scores = _aligned(data, points, batches, alignment)
+    alignment, family = align(points[learning].astype(np.float64), batches[learning], n_clusters)
+    if family.any():
+        warn(
+            f"The batches fall into {family.max() + 1} groups that seem to share no type of cell, so they "
+            "were aligned only within those groups."
+        )
+        families = np.eye(family.max() + 1)[family]
+        keep = families if keep is None else np.c_[keep, families]
+    kept = None if keep is None else alignment.explained_by(keep)
+    scores = _aligned(data, points, batches, alignment, kept)
     center = scores.mean(axis=0, dtype=np.float64)
     scores -= center.astype(data.dtype)
     removed = np.subtract(points, scores, out=points)
@@ -108,10 +121,15 @@ def _without_batches(data: Standardized, batches: np.ndarray, n_comps: int | Non
 
 
 def choose_space(
-    data: Standardized, batches: np.ndarray | None, embedding: np.ndarray | None, n_comps: int | None
+    data: Standardized,
+    batches: np.ndarray | None,
+    keep: np.ndarray | None,
+    embedding: np.ndarray | None,
+    n_comps: int | None,
 ) -> Space:
+    """`keep` has a row for each batch, with what it holds of a condition whose effect is to stay."""
     if embedding is not None:
         return _through_embedding(data, embedding)
     if batches is not None and batches.any():
-        return _without_batches(data, batches, n_comps)
+        return _without_batches(data, batches, keep, n_comps)
     return Space(data)

@@ -34,6 +34,7 @@ class Request:
     extend_signatures: bool
     lazy: bool
     batch_key: str | None
+    keep: str | None
     use_rep: str | None
 
 
@@ -116,6 +117,7 @@ def _params(data: Data, found: Found, request: Request) -> Params:
         mask_var=None if by_modality else first.mask_column,
         w_init=settings.w_init,
         batch_key=request.batch_key,
+        keep=request.keep,
         use_rep=request.use_rep,
     )
 

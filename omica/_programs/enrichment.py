@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._assay.data import is_centred
 from .._files.gene_names import without_version
-from .._stats.multiple import adjusted
+from .._stats.multiple import FDR, adjusted
 from .model import Programs
 from .select import gene_names
 
@@ -166,4 +166,5 @@ def enrichment(
         )
     frame = pd.concat([tests for tests in tables if len(tests)] or tables, ignore_index=True)
     frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))
-    return frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})
+    frame = frame.sort_values(["component", "pval"], kind="stable").astype({"component": str})
+    return frame.iloc[np.argsort(frame["pval_adj"] > FDR, kind="stable")]

@@ -54,8 +54,10 @@ def _shared_genes(
 def match(first: Programs, second: Programs, gene_symbols: str | None, all_pairs: bool) -> pd.DataFrame:
     ours, theirs, spread = _shared_genes((first, second), gene_symbols)
     r = np.clip(ours.T @ theirs / len(ours), -1, 1)
-    best = np.abs(r).argmax(axis=1)
-    best_back = np.abs(r).argmax(axis=0)
+    # Programs of cells have a direction: the opposite of one is another program.
+    closeness = r if first.one_sided and second.one_sided else np.abs(r)
+    best = closeness.argmax(axis=1)
+    best_back = closeness.argmax(axis=0)
     peers = peer_groups(spread)
     among_peers = np.full(r.shape, np.nan)
     pval = np.full(r.shape, np.nan)
@@ -65,7 +67,7 @@ def match(first: Programs, second: Programs, gene_symbols: str | None, all_pairs
         among_peers[pair], pval[pair] = agreement(ours[:, row], turned, peers)
     # Any pair could have been the best, and with either sign.
     pval_adj = np.minimum(2 * r.size * pval, 1)
-    reciprocal = (pval_adj <= _ERROR_RATE) & (among_peers >= _WEAKEST_MATCH)
+    reciprocal = (pval_adj <= _ERROR_RATE) & (among_peers >= _WEAKEST_MATCH) & (closeness > 0)
 
     rows, columns = np.arange(len(r)), best
     if all_pairs:

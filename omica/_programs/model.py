@@ -37,6 +37,7 @@ class Params:
     mask_var: str | None = None
     w_init: np.ndarray | None = None
     batch_key: str | None = None
+    keep: str | None = None
     use_rep: str | None = None
 
 

@@ -168,15 +168,20 @@ def _prepared_matrix(
 
 
 def score_new(
-    programs: Programs, queries: list[Query], batches: np.ndarray, checks_units: bool, workers: Workers
+    programs: Programs,
+    queries: list[Query],
+    n_obs: int,
+    batches: np.ndarray | None,
+    checks_units: bool,
+    workers: Workers,
 ) -> Scores:
-    """`batches` has an entry for each observation of the new data."""
+    """Each of the `batches` is moved onto the reference."""
     transforms = []
     for query in queries:
         with query.slot.part.named_in_errors():
             converts = checks_units or programs.modalities[query.number].assay.is_raw
             transforms.append(conversion(programs, query, workers) if converts else None)
-    matrix, is_stored = _prepared_matrix(programs, queries, transforms, len(batches), workers)
+    matrix, is_stored = _prepared_matrix(programs, queries, transforms, n_obs, workers)
     names = [name for query in queries for name in query.slot.var.index[query.genes.fitted]]
     moments = finite_moments(matrix, names)
     blocks = blocks_of([query.genes.fitted.sum() for query in queries])
@@ -201,8 +206,8 @@ def _check(scoring: Scoring, query: Query, transform: Transform | None, workers:
     return first.plain_sources(query.slot.values, query.genes.fitted, transform, workers)
 
 
-def _aligned(programs: Programs, sources: np.ndarray, batches: np.ndarray) -> np.ndarray:
-    if programs.alignment is None:
+def _aligned(programs: Programs, sources: np.ndarray, batches: np.ndarray | None) -> np.ndarray:
+    if programs.alignment is None or batches is None:
         return sources
     aligned = np.empty_like(sources)
     for batch in np.unique(batches):

@@ -69,6 +69,14 @@ class Scored:
             raise NotTheFittedValues
         return converted
 
+    def transform_of_single_genes(self, workers: Workers) -> Transform | None:
+        """As `transform`, but also where fitted genes were dropped, so that the sources cannot confirm it."""
+        try:
+            return self.transform(workers)
+        except NotTheFittedValues:
+            are_raw = conversion(self.programs, self.query, workers) is not None
+            return self.origin.transform if are_raw else None
+
     def own_features(self) -> tuple[Any, GeneTable]:
         """The values and the model's entries for the AnnData's own features, of which `raw` has more."""
         slot, genes = self.query.slot, self.query.genes

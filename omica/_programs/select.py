@@ -80,3 +80,9 @@ def paired_gene_names(first: pd.DataFrame, second: pd.DataFrame, gene_symbols: s
         gene_names(var, None if in_either and gene_symbols not in var else gene_symbols)
         for var in (first, second)
     ]
+
+
+def with_verdicts(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
+    """A table of tests as users get it: `with_components`, and each one's verdict at the end."""
+    frame = with_components(model, frame)
+    return frame.assign(verdict=model.table["verdict"].astype(str)[frame["component"].astype(str)].to_numpy())

@@ -11,3 +11,7 @@ def adjusted(pvals: np.ndarray) -> np.ndarray:
     out, tested = np.full(len(pvals), np.nan), ~np.isnan(pvals)
     out[tested] = scipy.stats.false_discovery_control(pvals[tested])
     return out
+
+
+#: The adjusted p-value up to which a row counts as significant, in tables, plots and the report.
+FDR = 0.05

@@ -10,6 +10,8 @@ import pandas as pd
 
 #: The row of a digest that stands for the observations themselves.
 OBSERVATIONS = ""
+#: Any large odd number.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _bits(column: pd.Series) -> np.ndarray:
@@ -21,8 +23,11 @@ def _bits(column: pd.Series) -> np.ndarray:
 
 def digests(sources: np.ndarray, obs: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     """One row for the observations, and one for each of the `columns` that `obs` has."""
-    # An observation is known by its first source, since names may change or repeat.
+    # An observation is known by its sources, since names may change or repeat.
     identity = pd.util.hash_array(np.ascontiguousarray(sources[:, 0], np.float32))
+    for column in range(1, sources.shape[1]):
+        identity *= _MIXER
+        identity += sources[:, column].astype(np.float32).view(np.uint32)
     names = [name for name in dict.fromkeys(columns) if name in obs and name != OBSERVATIONS]
     hashes = [identity, *(pd.util.hash_array(identity ^ _bits(obs[name])) for name in names)]
     return pd.DataFrame(

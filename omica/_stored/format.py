@@ -27,7 +27,7 @@ Entry = Mapping[str, Any]
 _PARAMS = (
     *("n_comps", "independent", "scale", "algorithm", "fun", "alpha", "n_runs", "resample", "tol"),
     *("max_iter", "extend_signatures", "random_state", "values", "use_raw", "layer", "mask_var", "w_init"),
-    *("batch_key", "use_rep"),
+    *("batch_key", "keep", "use_rep"),
 )
 #: The keys of `all_genes`. The second kind are also columns of `var`.
 GENE_MATRICES = ("signatures", "unmixing", "covariances")
@@ -182,6 +182,7 @@ def record_entry(record: Record) -> dict[str, Any]:
         and {
             "n_shared_genes": projection.n_shared_genes,
             "n_missing_genes": projection.n_missing_genes,
+            "batch_key": projection.batch_key,
             "from_bases": np.array(projection.from_bases, float),
         },
         **record.tables,
@@ -208,6 +209,7 @@ def read_record(entry: Entry) -> Record:
         projection = Projection(
             n_shared_genes=parts["n_shared_genes"],
             n_missing_genes=parts["n_missing_genes"],
+            batch_key=parts.get("batch_key"),
             from_bases=tuple(None if np.isnan(base) else float(base) for base in parts["from_bases"]),
         )
     # `anndata.concat` drops empty dicts, so those may be absent.

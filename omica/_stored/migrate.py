@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._containers import obs_table
 from .._names import VERDICTS
-from .digest import OBSERVATIONS, digests
+from .digest import OBSERVATIONS, changed, digests
 from .format import Entry
 from .frames import long_frame
 from .slots import Slots
@@ -39,7 +39,7 @@ def _from_version_1(entry: Entry, slots: Slots) -> dict[str, Any]:
         n, tested = len(sources), long_frame(entry["correlations"])["n"].max()
         current = n == tested or (n > tested if entry["projected"] else n == entry["n_obs"])
         stale = pd.DataFrame({"column": [OBSERVATIONS], "digest": ["unknown"]})
-        inputs["correlations"] = digests(sources, obs_table(slots.adata), []) if current else stale
+        inputs["correlations"] = digests(sources[:, :1], obs_table(slots.adata), []) if current else stale
         arguments["correlations"] = {"most_for_t_test": 0}
     return {
         **entry,
@@ -83,7 +83,17 @@ def _correlate_arguments(entry: Entry) -> dict[str, Any]:
     return {"most_for_t_test": _MOST_FOR_T_TEST, "sample_key": min(untested, default=None)}
 
 
-def _from_version_2(entry: Entry) -> dict[str, Any]:
+def _over_all_sources(digest: pd.DataFrame, slots: Slots) -> pd.DataFrame:
+    """Version 2 took its digests from the first source alone. Those that no longer hold stay as they are."""
+    sources, obs = slots.sources(), obs_table(slots.adata)
+    stale = changed(digest, sources[:, :1], obs)
+    now = digests(sources, obs, digest["column"])
+    return pd.concat(
+        [now[~now["column"].isin(stale)], digest[digest["column"].isin(stale)]], ignore_index=True
+    )
+
+
+def _from_version_2(entry: Entry, slots: Slots) -> dict[str, Any]:
     preparation, genes = entry["preparation"], entry["all_genes"]
     if "modalities" in entry:
         # Without a `form`, these cannot score data: version 2 did not store a modality's units.
@@ -115,8 +125,15 @@ def _from_version_2(entry: Entry) -> dict[str, Any]:
             "modality": np.repeat(np.arange(len(sizes)), sizes),
             "covariances": (genes["signatures"] + entry["offsets"]) @ entry["overlap"],
         },
-        "projection": {**projection, "from_bases": [projection.get("from_base", np.nan)]},
+        "projection": {
+            **projection,
+            "batch_key": entry["params"].get("batch_key"),
+            "from_bases": [projection.get("from_base", np.nan)],
+        },
         "arguments": arguments,
+        "inputs": {
+            name: _over_all_sources(digest, slots) for name, digest in entry.get("inputs", {}).items()
+        },
     }
 
 
@@ -124,7 +141,7 @@ def migrated(entry: Entry, slots: Slots) -> Entry:
     if entry["format_version"] == 1:
         entry = _from_version_1(entry, slots)
     if entry["format_version"] == 2:
-        entry = _from_version_2(entry)
+        entry = _from_version_2(entry, slots)
     return entry
 
 

@@ -67,15 +67,19 @@ class Projection:
     n_missing_genes: int
     #: For each modality, the base of the logarithm that was undone to convert the new data.
     from_bases: tuple[float | None, ...]
+    #: The column whose batches were each moved onto the reference.
+    batch_key: str | None
 
     @classmethod
-    def of(cls, model: Model, genes: GeneTable, transforms: dict[int, Transform | None]) -> Projection:
+    def of(
+        cls, model: Model, genes: GeneTable, transforms: dict[int, Transform | None], batch_key: str | None
+    ) -> Projection:
         """`genes` follow the new data, and `transforms` are by the number of the modality."""
         bases: list[float | None] = [None] * len(model.modalities)
         for number, transform in transforms.items():
             bases[number] = None if transform is None else transform.from_base
         n_shared = int(genes.fitted.sum())
-        return cls(n_shared, model.n_genes - n_shared, tuple(bases))
+        return cls(n_shared, model.n_genes - n_shared, tuple(bases), batch_key)
 
 
 @dataclass(frozen=True)

@@ -209,7 +209,11 @@ class Result:
         if name in self.record.inputs:
             stale = changed(self.record.inputs[name], self.sources, obs_table(self.adata))
         if stale:
-            what = "The observations" if OBSERVATIONS in stale else f"The values of {listed(stale)} in obs"
+            what = (
+                "The observations or their sources"
+                if OBSERVATIONS in stale
+                else f"The values of {listed(stale)} in obs"
+            )
             raise ValueError(
                 f"{what} have changed since the table {name!r} was made. Run omica.{TABLES[name]} again."
             )

@@ -9,13 +9,33 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .linear_model import two_sided
+from .linear_model import normal_scores, two_sided
 
 #: SciPy's rule: the exact Mann-Whitney test if a group is this small. Its cost limits the total.
 _EXACT_GROUP, _EXACT_TOTAL = 8, 3000
 #: Up to this many values, groups get a t-test. Ranks have a floor, such as p = 0.03 for 4 against 4, which
 #: no correction for multiple tests survives. With more values the floor is low, and ranks resist outliers.
 MOST_FOR_T_TEST = 30
+#: Sources are skewed, so a t-test errs where a contrast rests on a small share of the replicates, unless
+#: those are many all the same.
+_SMALL_SHARE, _MANY = 0.25, 200
+
+
+def witnesses_of_values(values: np.ndarray) -> np.ndarray:
+    """How many replicates the slope on each column rests on: all for two even groups, a third if Gaussian."""
+    squares = (values - values.mean(axis=0)) ** 2
+    return squares.sum(axis=0) ** 2 / np.maximum((squares**2).sum(axis=0), 1e-300)
+
+
+def witnesses_of_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same for the difference between groups of these sizes."""
+    first, second = 1 / np.maximum(first, 1), 1 / np.maximum(second, 1)
+    return (first + second) ** 2 / (first**3 + second**3)
+
+
+def is_lopsided(witnesses: np.ndarray, n: int) -> np.ndarray:
+    """Whether a t-test cannot be trusted alone, so that the effect must hold on ranks too."""
+    return witnesses < min(_SMALL_SHARE * n, _MANY)
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,10 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> float:
         return np.nan
     a, b = a - a.mean(), b - b.mean()
     return float(np.clip(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)), -1, 1))
+
+
+def _pval_of_correlation(r: float, n: int) -> float:
+    return scipy.special.betainc(max(n - 2, 1) / 2, 0.5, (1 - r) * (1 + r))
 
 
 @functools.lru_cache(maxsize=256)
@@ -101,33 +125,64 @@ class RankedSource:
         r = pearson = _correlation(values, covariate.known)
         if method == "spearman":
             r = _correlation(self.ranks(covariate.present)[0], covariate.ranks)
-        pval = scipy.special.betainc(max(len(covariate.known) - 2, 1) / 2, 0.5, (1 - r) * (1 + r))
+        pval = _pval_of_correlation(r, len(values))
+        if (
+            method == "pearson"
+            and len(values) > 2
+            and is_lopsided(witnesses_of_values(covariate.known), len(values))
+        ):
+            on_ranks = _correlation(normal_scores(values), covariate.known)
+            pval = np.maximum(pval, _pval_of_correlation(on_ranks, len(values)))
         shift = r if np.isnan(r) else r * values.std()
         return Association(np.array([r]), np.array([pval]), pearson**2, np.array([shift]))
 
     def _against_groups(self, covariate: Covariate, n_levels: int) -> Association:
         codes, values = covariate.known, self.values[covariate.present]
-        (ranks, ties), n = self.ranks(covariate.present), len(codes)
+        ranks, ties = self.ranks(covariate.present)
+        n = len(codes)
         sizes = np.bincount(codes, minlength=n_levels).astype(float)
-        pairs, u = sizes * (n - sizes), np.bincount(codes, ranks, n_levels) - sizes * (sizes + 1) / 2
+        pairs = sizes * (n - sizes)
+        u = np.bincount(codes, ranks, n_levels) - sizes * (sizes + 1) / 2
         with np.errstate(all="ignore"):
-            spread = np.sqrt(pairs / 12 * (n + 1 - ties / max(n * (n - 1), 1)))
-            pval = 2 * scipy.special.ndtr(-(np.abs(u - pairs / 2) - 0.5) / spread)
-            values = values - values.sum() / max(n, 1)
-            sums, total = np.bincount(codes, values, n_levels), values @ values
-            explained = (sums**2 / np.maximum(sizes, 1)).sum() / total
-            shift = np.where(pairs > 0, sums * n / pairs, np.nan)
-            # The noise is that within levels: that the other levels differ among themselves is none.
-            freedom = n - np.count_nonzero(sizes)
-            t = shift * np.sqrt(pairs / max(n, 1) * freedom / np.maximum(total * (1 - explained), 0))
             auroc = u / pairs
-        smaller = np.minimum(sizes, n - sizes).astype(int)
-        if n <= MOST_FOR_T_TEST:
-            pval = two_sided(t, int(freedom))
-        elif ties == 0 and n <= _EXACT_TOTAL:
-            for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):
-                pval[at] = 2 * _exact_tail(smaller[at], n - smaller[at])[int(min(u[at], pairs[at] - u[at]))]
-        return Association(auroc, np.minimum(pval, 1), float(explained), shift)
+            shift, explained, pval = _t_tests(values, codes, sizes)
+            lopsided = is_lopsided(witnesses_of_groups(sizes, n - sizes), n)
+            if n > MOST_FOR_T_TEST:
+                pval = _mann_whitney(u, sizes, ties)
+            elif lopsided.any():
+                pval = np.where(
+                    lopsided, np.maximum(pval, _t_tests(normal_scores(values), codes, sizes)[2]), pval
+                )
+        return Association(auroc, np.minimum(pval, 1), explained, shift)
+
+
+def _t_tests(
+    values: np.ndarray, codes: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Each level's mean less that of the rest, the share of the variance that all explain, and p-values."""
+    n = len(codes)
+    pairs = sizes * (n - sizes)
+    values = values - values.sum() / max(n, 1)
+    sums, total = np.bincount(codes, values, len(sizes)), values @ values
+    shift = np.where(pairs > 0, sums * n / pairs, np.nan)
+    # The noise is that within levels: that the other levels differ among themselves is none.
+    freedom = n - np.count_nonzero(sizes)
+    noise = np.maximum(total - (sums**2 / np.maximum(sizes, 1)).sum(), 0) / freedom
+    # Adjusted for the number of levels, since many levels explain much by chance.
+    explained = np.maximum(1 - noise * (n - 1) / total, 0)
+    return shift, float(explained), two_sided(shift * np.sqrt(pairs / max(n, 1) / noise), int(freedom))
+
+
+def _mann_whitney(u: np.ndarray, sizes: np.ndarray, ties: float) -> np.ndarray:
+    n = int(sizes.sum())
+    pairs = sizes * (n - sizes)
+    spread = np.sqrt(pairs / 12 * (n + 1 - ties / max(n * (n - 1), 1)))
+    pval = 2 * scipy.special.ndtr(-(np.abs(u - pairs / 2) - 0.5) / spread)
+    smaller = np.minimum(sizes, n - sizes).astype(int)
+    if ties == 0 and n <= _EXACT_TOTAL:
+        for at in np.flatnonzero((smaller > 0) & (smaller <= _EXACT_GROUP)):
+            pval[at] = 2 * _exact_tail(smaller[at], n - smaller[at])[int(min(u[at], pairs[at] - u[at]))]
+    return pval
 
 
 def mean_differs_from_zero(values: np.ndarray) -> np.ndarray:

@@ -7,9 +7,11 @@ import pandas as pd
 from anndata import AnnData
 
 from .._containers import obs_table
+from .._ica.shape import standard_scores
 from .._log import warn
 from .._matrix import dense_array
 from .._names import listed
+from .linear_model import averaging
 
 #: From this share of a grouping that the batches explain, correcting them takes a marked part of it away.
 _CONFOUNDED = 0.3
@@ -48,11 +50,11 @@ def explained_by(batches: np.ndarray, groups: np.ndarray) -> float:
     return 1 - within / max(n - len(sizes), 1) / (total / (n - 1)) if total > 0 else 0.0
 
 
-def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray) -> str:
+def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray, keep: str | None) -> str:
     """A sentence on the groupings in `obs` that go with the batches, which is also given as a warning."""
     shares = {}
     # In a MuData, "rna:batch" and "batch" can be the same column.
-    own_names = [batch_key, batch_key.partition(":")[2]]
+    own_names = [batch_key, batch_key.partition(":")[2], keep]
     for name, column in obs_table(adata, aliases=False).drop(columns=own_names, errors="ignore").items():
         codes, levels = column.factorize()
         is_grouping = len(levels) == 2 or not pd.api.types.is_numeric_dtype(column)
@@ -66,8 +68,8 @@ def confounded_columns(adata: AnnData, batch_key: str, batches: np.ndarray) -> s
             (
                 whole,
                 "{} is wholly confounded with {}: no batch holds two of its levels, so correcting the "
-                "batches also removes the differences between those levels. To study them, leave out "
-                "batch_key.",
+                "batches also removes the differences between those levels. To keep them, name that "
+                "column in keep=, or leave out batch_key.",
             ),
             (
                 partly,
@@ -95,3 +97,15 @@ def read_embedding(adata: AnnData, use_rep: str, n_comps: int | None) -> np.ndar
             f"obsm[{use_rep!r}] has only {embedding.shape[1]} dimensions, so n_comps can be at most that."
         )
     return embedding
+
+
+def kept_profiles(adata: AnnData, keep: str, batches: np.ndarray) -> np.ndarray:
+    """For each batch, the mean of the column `keep` or of each of its levels, in standard deviations."""
+    obs = obs_table(adata)
+    if keep not in obs:
+        raise KeyError(f"keep={keep!r} is not a column of obs. It has {list(obs.columns)}.")
+    if obs[keep].isna().any():
+        raise ValueError(f"Some observations have no {keep!r}. Give them one, or leave them out.")
+    is_quantity = pd.api.types.is_numeric_dtype(obs[keep]) and obs[keep].nunique() > batches.max()
+    values = obs[[keep]] if is_quantity else pd.get_dummies(obs[keep].astype(str))
+    return averaging(batches) @ standard_scores(values.to_numpy(float))

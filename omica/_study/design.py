@@ -1,140 +1,132 @@
-"""From columns of `obs` to the linear model that `tl.differential` fits."""
+"""The design of a study, read once for all tests: what counts as a replicate, and what the fit removed."""
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-import scipy
+import pandas as pd
 
+from .._checks import positive_integer
 from .._names import listed
 from .association import Covariate
-from .linear_model import Coefficients, Design, averaging
+from .covariates import grouping
+from .samples import constant_within, read_grouping
+
+#: A column of `obs`; `False` where the cells themselves are the replicates; or `None` if it is not said.
+SampleKey = str | Literal[False] | None
+
+#: The mean of fewer cells says little about their sample.
+_FEWEST_CELLS = 10
+#: A column could name samples if its groups hold this many cells on average.
+_CELLS_PER_SAMPLE = 5
 
 
 class NotEstimable(ValueError):
     """A design that cannot give the covariate's effect."""
 
 
-def _renumbered(codes: np.ndarray) -> np.ndarray:
-    return np.unique(codes, return_inverse=True)[1]
+@dataclass(frozen=True)
+class Correction:
+    """What a fit did to the batches."""
 
-
-def _columns(covariate: Covariate, rows: np.ndarray, means: scipy.sparse.csr_array) -> np.ndarray:
-    """The covariate's mean in each unit. For groups, that is the share of each level that the rows have."""
-    values = covariate.values[rows]
-    if covariate.levels is None:
-        # Centred, so that a large offset such as a date's does not pass for the intercept.
-        return means @ (values - values.mean())[:, None]
-    indicators = scipy.sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), _renumbered(values))))
-    return (means @ indicators).toarray()
+    batch_key: str
+    #: Whether each batch was centred. If not, its cells were aligned type by type.
+    centred: bool
+    #: The column whose effect was kept.
+    keep: str | None = None
 
 
 @dataclass(frozen=True)
-class Replicates:
-    """What counts once in a test: an observation, a sample, or a sample's cells of one level."""
+class Design:
+    obs: pd.DataFrame
+    cells: bool
+    sample_key: SampleKey
+    correction: Correction | None = None
+    min_cells: int | None = None
 
-    rows: np.ndarray
-    #: Replicates × `rows`.
-    means: scipy.sparse.csr_array
-    #: Replicates are compared within a block, which is their sample if they are paired.
-    blocks: np.ndarray
-    #: The observations or samples behind them.
-    n: int
-
-
-@dataclass(frozen=True)
-class Study:
-    covariate: Covariate
-    #: The code of the level that the others are compared with.
-    reference: int
-    adjust_for: list[Covariate]
-    samples: Covariate | None
-    paired: bool
-
-    def _units(self, rows: np.ndarray) -> Replicates:
-        codes = np.arange(len(rows)) if self.samples is None else _renumbered(self.samples.values[rows])
-        if self.paired:
-            return self._paired_units(rows, codes)
-        n = int(codes.max()) + 1
-        return Replicates(rows, averaging(codes), np.zeros(n, int), n)
-
-    def _paired_units(self, rows: np.ndarray, samples: np.ndarray) -> Replicates:
-        values = self.covariate.values[rows]
-        one_value = values[np.unique(samples, return_index=True)[1]]
-        kept = (np.bincount(samples, values != one_value[samples]) > 0)[samples]
-        if len(np.unique(samples[kept])) < 2:
-            raise NotEstimable(
-                f"{self.covariate.name!r} is tested in pairs, but varies within fewer than 2 samples of "
-                f"{listed(self._pairing)}. Check its labels, or add samples that have both values."
-            )
-        rows, samples, values, weights = rows[kept], _renumbered(samples[kept]), values[kept], None
-        if self.covariate.levels is None:
-            # A low and a high half, weighted so that the line through them has the sample's own slope.
-            distance = values - (averaging(samples) @ values)[samples]
-            values, weights = (distance > 0).astype(int), np.abs(distance)
-        width = values.max() + 1
-        pairs, codes = np.unique(samples * width + values, return_inverse=True)
-        return Replicates(rows, averaging(codes, weights), pairs // width, int(samples.max()) + 1)
+    @functools.cached_property
+    def samples(self) -> Covariate | None:
+        if self.sample_key is None or self.sample_key is False:
+            return None
+        return read_grouping(self.obs, "sample_key", self.sample_key)
 
     @property
-    def _pairing(self) -> list[str]:
-        return [self.samples.name] if self.paired and self.samples is not None else []
+    def fewest_cells(self) -> int:
+        """That a sample needs to be tested."""
+        if self.min_cells is not None:
+            return positive_integer("min_cells", self.min_cells)
+        return _FEWEST_CELLS if self.cells else 1
 
-    def _tested(self, units: Replicates) -> tuple[list[str], np.ndarray]:
-        """The levels that are compared with the reference, and a column for each."""
-        name, levels = self.covariate.name, self.covariate.levels
-        columns, found = _columns(self.covariate, units.rows, units.means), self.covariate.values[units.rows]
-        if np.ptp(found) == 0:
-            raise NotEstimable(f"{name!r} has only one value in the usable observations. Add others.")
-        if levels is None:
-            return [""], columns
-        codes = np.unique(found)
-        if self.reference not in codes:
-            raise NotEstimable(
-                f"{name!r} has nothing to compare at its reference {levels[self.reference]!r}. "
-                "Pass another reference=."
-            )
-        others = codes != self.reference
-        return [levels[code] for code in codes[others]], columns[:, others]
+    @functools.cached_property
+    def batches(self) -> Covariate | None:
+        """Those that the fit corrected, if several of them are here."""
+        if self.correction is None or self.correction.batch_key not in self.obs:
+            return None
+        batches = read_grouping(self.obs, "batch_key", self.correction.batch_key)
+        return batches if len(batches.levels or []) > 1 else None
 
-    def _design(self, tested: np.ndarray, units: Replicates) -> Design:
-        adjusted = {item.name: _columns(item, units.rows, units.means) for item in self.adjust_for}
+    @property
+    def centred_batches(self) -> Covariate | None:
+        """Centring took a degree of freedom from each, which a test must not count."""
+        return self.batches if self.correction is not None and self.correction.centred else None
 
-        def adjusting_for(names: list[str]) -> Design:
-            return Design(
-                tested, np.hstack([tested[:, :0], *(adjusted[name] for name in names)]), units.blocks
-            )
+    @property
+    def columns(self) -> list[str]:
+        """Those of `obs` that every test rests on."""
+        return [item.name for item in (self.samples, self.batches) if item is not None]
 
-        design, name = adjusting_for(list(adjusted)), self.covariate.name
-        if not design.separable and not adjusting_for([]).separable:
-            raise NotEstimable(
-                f"{name!r} is confounded with {listed(self._pairing)}: no sample links some of its levels to "
-                "the reference. Test those levels on their own."
-            )
-        if not design.separable:
-            alone = [other for other in adjusted if not adjusting_for([other]).separable]
-            raise NotEstimable(
-                f"{name!r} is confounded with {listed(alone or [*adjusted, *self._pairing])}, so their "
-                "effects cannot be told apart. Shorten adjust_for to get their joint effect."
-            )
-        if design.residual_df < 1:
-            raise NotEstimable(
-                f"{units.n} {'observations' if self.samples is None else 'samples'} leave no replicates once "
-                f"the model has {listed([name, *adjusted, *self._pairing])}. Add samples, or drop columns."
-            )
-        return design
+    @functools.cached_property
+    def possible_samples(self) -> list[Covariate]:
+        """The columns that put the cells into groups, those with the fewest groups first."""
+        found = []
+        for name, column in self.obs.items():
+            if 2 < column.nunique() <= len(column) / _CELLS_PER_SAMPLE:
+                found.append(grouping(str(name), column))
+        return sorted(found, key=lambda groups: len(groups.levels or []))
 
-    def fit(self, sources: np.ndarray, rows: np.ndarray) -> tuple[list[str], Coefficients, int]:
-        """The levels tested among these rows, their effects, and the number of observations or samples."""
-        if not len(rows):
-            names = [item.name for item in (self.covariate, *self.adjust_for, self.samples) if item]
-            raise NotEstimable(f"No observation has a value for all of {listed(names)}. Fill in the gaps.")
-        units = self._units(rows)
-        levels, tested = self._tested(units)
-        found = self._design(tested, units).fit(units.means @ sources[units.rows])
-        if self.covariate.levels is not None:
-            # Sources are skewed, so a t-test takes one unusual sample for an effect far too often.
-            sizes = np.count_nonzero(tested, axis=0)
-            found.pval[np.minimum(sizes, len(tested) - sizes.sum()) < 2] = np.nan
-        return levels, found, units.n
+    def samples_behind(self, covariate: Covariate) -> Covariate | None:
+        """Where no sample was named: the largest groups of cells within which the covariate is constant."""
+        if not self.cells or self.sample_key is not None:
+            return None
+        n_values = len(np.unique(covariate.known))
+        for groups in self.possible_samples:
+            # Groups that only rename the levels are no replicates of them.
+            n_groups = len(np.unique(groups.values[groups.present & covariate.present]))
+            replicates = n_groups > n_values if covariate.levels else n_groups >= n_values
+            if groups.name != covariate.name and replicates and constant_within(covariate, groups):
+                return groups
+        return None
+
+    def check_samples_are_named(self) -> None:
+        if not self.cells or self.sample_key is not None:
+            return
+        names = [groups.name for groups in self.possible_samples]
+        candidates = f"The columns that could be samples are {listed(names, 12)}. " if names else ""
+        raise ValueError(
+            "Cells of one sample are no replicates, and counting them so finds effects that are not there. "
+            f"Pass the column of samples or donors as sample_key. {candidates}"
+            "If each cell was treated on its own, as in Perturb-seq, pass sample_key=False."
+        )
+
+    def was_removed(self, covariate: Covariate) -> bool:
+        """Whether it varies only between the batches that the fit made alike."""
+        return self.batches is not None and constant_within(covariate, self.batches)
+
+    def was_kept(self, covariate: Covariate) -> bool:
+        return self.correction is not None and self.correction.keep == covariate.name
+
+    def why_removed(self, covariate: Covariate) -> str:
+        batch = self.correction and self.correction.batch_key
+        if self.was_kept(covariate):
+            return (
+                f"{covariate.name!r} was kept, but the fit made its replicates, the batches of {batch!r}, "
+                "alike, so any difference would seem certain"
+            )
+        return f"{covariate.name!r} varies only between the batches of {batch!r}, which the fit made alike"
+
+    def check_not_removed(self, covariate: Covariate) -> None:
+        if self.was_removed(covariate):
+            raise NotEstimable(f"{self.why_removed(covariate)}. To test it, fit without batch_key.")

@@ -1,34 +1,37 @@
-"""Reading the design of `tl.differential`, and fitting it."""
+"""Reading the columns of `tl.differential`, and its table."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from .._log import logger
 from .._names import listed
+from .._stats.multiple import adjusted
 from .association import Covariate
+from .comparison import Comparison
 from .covariates import Unusable, check_usable, from_column
-from .design import NotEstimable, Study
-from .samples import members_of, per_sample, read_grouping, varies_in
+from .design import Design, NotEstimable
+from .samples import members_of, read_grouping
 
 
-def read_study(
-    obs: pd.DataFrame,
-    names: list[str],
-    forced: dict[str, str],
-    sample_key: str | None,
-    groupby: str | None,
-    reference: object,
-) -> tuple[Study, Covariate | None, np.ndarray]:
-    """The study of the first of `names`, its groups, and the observations that have every value."""
-    tested, *held = _read_columns(obs, names, forced)
-    samples = None if sample_key is None else read_grouping(obs, "sample_key", sample_key)
-    groups = None if groupby is None else read_grouping(obs, "groupby", groupby)
-    study = _plan(tested, _reference_code(tested, reference), held, samples)
-    return study, groups, np.all([item.present for item in (tested, *held, samples, groups) if item], axis=0)
+@dataclass(frozen=True)
+class Question:
+    """The arguments of `tl.differential` that name columns."""
+
+    covariate: str
+    adjust_for: list[str]
+    interaction: str | None
+    groupby: str | None
+    reference: object
+    #: `"categorical"` or `"numeric"`, for the columns whose kind the user has set.
+    forced: dict[str, str]
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.covariate, *self.adjust_for, *filter(None, [self.interaction, self.groupby])]
 
 
 def _read_columns(obs: pd.DataFrame, names: list[str], forced: dict[str, str]) -> list[Covariate]:
@@ -69,69 +72,56 @@ def _reference_code(covariate: Covariate, reference: object) -> int:
     )
 
 
-def _plan(covariate: Covariate, reference: int, held: list[Covariate], samples: Covariate | None) -> Study:
-    """Whether a study is paired is decided on all its cells, so that every group gets the same test."""
-    if samples is None or not samples.present.any():
-        return Study(covariate, reference, held, samples, paired=False)
-    members = members_of(samples)
-    if (of_sample := per_sample(covariate, members)) is not None:
-        covariate = replace(covariate, values=of_sample.values[samples.values])
-        return Study(covariate, reference, held, samples, paired=False)
-    if 1 < (pairs := varies_in(covariate, members).sum()) < len(members):
-        logger.warning(
-            "%r varies within %d of the %d samples of %r. It was tested in pairs, without the others.",
-            *(covariate.name, pairs, len(members), samples.name),
-        )
-    return Study(covariate, reference, held, samples, paired=True)
-
-
-def check_design(
-    obs: pd.DataFrame,
-    names: list[str],
-    forced: dict[str, str],
-    sample_key: str | None,
-    groupby: str | None,
-    reference: object,
-) -> None:
-    """`names` are the covariate and what to adjust for. One group that can be tested is enough."""
-    if names[0] in (*names[1:], sample_key, groupby):
+def read_question(design: Design, question: Question) -> tuple[Comparison, Covariate | None]:
+    """The comparison, and the groups in each of which it is made."""
+    name = question.covariate
+    if not isinstance(name, str):
+        raise ValueError(f"covariate={name!r} is not a name. Pass one column, and others in adjust_for.")
+    if name in (*question.columns[1:], design.sample_key):
         raise ValueError(
-            f"{names[0]!r} is to be tested, so it cannot also be adjust_for, sample_key or groupby. "
-            "Pass it once."
+            f"{name!r} is the covariate, so it cannot also be adjust_for, interaction, sample_key or "
+            "groupby. Pass it once."
         )
-    kinds = {name: forced[name] for name in names if name in forced}
-    study, groups, complete = read_study(obs, names, kinds, sample_key, groupby, reference)
-    # Whether a design can be estimated does not depend on the sources, so noise stands in for them.
-    noise, reason = np.random.default_rng(0).normal(size=(len(obs), 1)), "It has no values. Fill them in."
-    for rows in [np.arange(len(obs))] if groups is None else members_of(groups):
-        try:
-            study.fit(noise, rows[complete[rows]])
-            return
-        except NotEstimable as error:
-            reason = str(error)
-    raise NotEstimable(reason if groups is None else f"No level of {groupby!r} can be tested. {reason}")
+    tested, *held = _read_columns(design.obs, [name, *question.adjust_for], question.forced)
+    interaction, groups = None, None
+    if question.interaction is not None:
+        interaction = _read_columns(design.obs, [question.interaction], question.forced)[0]
+    else:
+        design.check_not_removed(tested)
+    if question.groupby is not None:
+        groups = read_grouping(design.obs, "groupby", question.groupby)
+    design.check_samples_are_named()
+    reference = _reference_code(tested, question.reference)
+    return Comparison.plan(design, tested, reference, held, interaction, design.samples), groups
 
 
-def test_rows(sources: pd.DataFrame, study: Study, group: str, rows: np.ndarray) -> pd.DataFrame:
-    levels, found, n = study.fit(sources.to_numpy(), rows)
+def _rows_of_group(
+    sources: pd.DataFrame, comparison: Comparison, group: str, rows: np.ndarray
+) -> pd.DataFrame:
+    found = comparison.fit(sources.to_numpy(), rows)
+    levels = comparison.covariate.levels
     return pd.DataFrame(
         {
-            "component": np.tile(sources.columns, len(levels)),
+            "component": np.tile(sources.columns, len(found.levels)),
             "group": group,
-            "level": np.repeat(levels, sources.shape[1]),
-            "effect": found.effect.ravel(),
-            "se": found.se.ravel(),
-            "n": n,
-            "pval": found.pval.ravel(),
+            "level": np.repeat(found.levels, sources.shape[1]),
+            "reference": levels[comparison.reference or 0] if levels else "",
+            "effect": found.tests.effect.ravel(),
+            "se": found.tests.se.ravel(),
+            "n": found.n,
+            "n_cells": found.n_cells,
+            "pval": found.tests.pval.ravel(),
+            "pval_joint": np.tile(found.tests.pval_joint, len(found.levels)),
         }
     )
 
 
-def test_groups(sources: pd.DataFrame, study: Study, groups: Covariate, complete: np.ndarray) -> pd.DataFrame:
+def _rows_of_groups(sources: pd.DataFrame, comparison: Comparison, groups: Covariate) -> pd.DataFrame:
     frames, left_out = [], dict[str, list[str]]()
+    complete = comparison.complete
     for group, rows in zip(groups.levels or [], members_of(groups), strict=True):
         try:
-            frames.append(test_rows(sources, study, group, rows[complete[rows]]))
+            frames.append(_rows_of_group(sources, comparison, group, rows[complete[rows]]))
         except NotEstimable as reason:
             left_out.setdefault(str(reason), []).append(group)
     reasons = " ".join(f"In {listed(names)}: {reason}" for reason, names in left_out.items())
@@ -140,3 +130,17 @@ def test_groups(sources: pd.DataFrame, study: Study, groups: Covariate, complete
     if left_out:
         logger.warning("Some levels of %r were left out. %s", groups.name, reasons)
     return pd.concat(frames, ignore_index=True)
+
+
+def differences(sources: pd.DataFrame, comparison: Comparison, groups: Covariate | None) -> pd.DataFrame:
+    """The table of `tl.differential`, most significant first."""
+    if groups is None:
+        frame = _rows_of_group(sources, comparison, "", np.flatnonzero(comparison.complete))
+    else:
+        frame = _rows_of_groups(sources, comparison, groups)
+    frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))
+    models = frame.groupby(["component", "group"], sort=False)
+    joint = models["pval_joint"].first().where(models["pval"].count() > 0)
+    frame["pval_joint"] = joint.to_numpy()[models.ngroup()]
+    frame["pval_joint_adj"] = adjusted(joint.to_numpy())[models.ngroup()]
+    return frame.iloc[np.lexsort((-frame["effect"].abs(), frame["pval"]))]

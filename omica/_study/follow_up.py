@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from .._containers import obs_table
 from .._ica.shape import standard_scores
 from .._names import listed
 from .covariates import Unusable, forced_kinds, from_column, grouping
+from .design import Design
 
 _EVENT = ("1", "1.0", "true", "yes", "event", "dead", "deceased", "died", "death")
 _RELAPSE = ("relapse", "relapsed", "recurrence", "recurred", "progression", "progressed")
@@ -77,7 +76,7 @@ def _adjuster(column: pd.Series, forced: str | None) -> pd.Series:
     return values.where(covariate.present)
 
 
-def _design(columns: pd.DataFrame) -> np.ndarray:
+def _adjusting_columns(columns: pd.DataFrame) -> np.ndarray:
     design = np.empty((len(columns), 0))
     for name, column in columns.items():
         part = pd.get_dummies(column, drop_first=True) if column.dtype == "string" else column.to_frame()
@@ -91,16 +90,17 @@ def _design(columns: pd.DataFrame) -> np.ndarray:
 
 
 def read_follow_up(
-    adata: AnnData,
+    design: Design,
     time: str,
     event: str,
     adjust_for: Sequence[str] = (),
-    sample_key: str | None = None,
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
 ) -> FollowUp:
     """The subjects for which every column is known, or an error if no model could be fitted to them."""
-    obs, names = obs_table(adata).reset_index(drop=True), [time, event, *adjust_for]
+    obs = design.obs.reset_index(drop=True)
+    names = [time, event, *adjust_for]
+    sample_key = design.sample_key or None
     if unknown := [name for name in [*names, sample_key] if name is not None and name not in obs]:
         raise KeyError(f"obs has no column {listed(unknown)}. It has {list(obs.columns)}.")
     if len(set(names)) < len(names):
@@ -110,6 +110,8 @@ def read_follow_up(
         {time: _times(obs[time]), event: _events(obs[event])}
         | {name: _adjuster(obs[name], forced.get(name)) for name in adjust_for}
     )
+    design.check_not_removed(from_column(time, table[time], "numeric"))
+    design.check_samples_are_named()
     subject = np.arange(len(obs))
     if sample_key is not None:
         subject = grouping(sample_key, obs[sample_key]).values
@@ -119,10 +121,10 @@ def read_follow_up(
                 f"The values of {listed(varying)} differ within a sample of {sample_key!r}. Correct them, or "
                 "pass the column that names the patients as sample_key."
             )
-        table = samples.first()
+        table = samples.first()[samples.size() >= design.fewest_cells]
     table = table.dropna()
     n_events = int(table[event].sum())
-    adjusters = _design(table[list(adjust_for)]) if n_events else np.empty((0, 0))
+    adjusters = _adjusting_columns(table[list(adjust_for)]) if n_events else np.empty((0, 0))
     if n_events <= adjusters.shape[1] + 1:
         raise ValueError(
             f"{event!r} marks {n_events} events among the {len(table)} subjects with complete values, but "

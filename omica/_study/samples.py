@@ -28,7 +28,7 @@ def members_of(groups: Covariate) -> list[np.ndarray]:
     return [rows[code] for code in range(len(groups.levels or []))]
 
 
-def per_sample(covariate: Covariate, members: list[np.ndarray]) -> Covariate | None:
+def per_sample(covariate: Covariate, members: list[np.ndarray], quiet: bool = False) -> Covariate | None:
     """The covariate with one value per sample, or `None` if more than stray cells differ within them."""
     values, present = np.zeros(len(members), covariate.values.dtype), np.zeros(len(members), bool)
     strays = 0
@@ -45,7 +45,7 @@ def per_sample(covariate: Covariate, members: list[np.ndarray]) -> Covariate | N
     if strays and np.ptp(values[present]) == 0:
         # A rare cell type or gene: the few cells are all that there is to test.
         return None
-    if strays:
+    if strays and not quiet:
         logger.warning(
             "%r differs from the rest of the sample in %d of the cells. They may be mislabelled, so each "
             "sample was tested with the value that most of its cells have.",
@@ -59,3 +59,8 @@ def varies_in(covariate: Covariate, members: list[np.ndarray]) -> np.ndarray:
     """For each sample, whether it has more than one value of the covariate."""
     known = (covariate.values[rows[covariate.present[rows]]] for rows in members)
     return np.array([len(values) > 0 and np.ptp(values) > 0 for values in known])
+
+
+def constant_within(covariate: Covariate, groups: Covariate) -> bool:
+    """But for mislabelled cells."""
+    return per_sample(covariate, members_of(groups), quiet=True) is not None

@@ -53,8 +53,11 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
                 f"the components explain {share:.1%}. {modality.preparation.description}"
             )
     if params.batch_key is not None:
-        how = "aligned type by type" if model.cells else "centred"
-        lines["Batches"] = f"The batches in {params.batch_key!r} were {how}. {history.confounding}".strip()
+        how = "centred" if model.alignment is None or model.alignment.only_centres else "aligned type by type"
+        kept = "" if params.keep is None else f", keeping the effect of {params.keep!r}"
+        lines["Batches"] = (
+            f"The batches in {params.batch_key!r} were {how}{kept}. {history.confounding}".strip()
+        )
     if params.use_rep is not None:
         lines["Embedding"] = f"The sources were sought within the embedding {params.use_rep!r}."
     if model.one_sided:

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
-from .._programs.select import Selection, display_names, gene_names, labels_of, select, with_components
+from .._programs.select import Selection, display_names, gene_names, labels_of, select, with_verdicts
 from .._stored import DEFAULT_KEY, SCAN_KEY, TABLES, Result, read_scan
 from .._stored.frames import long_frame
 
@@ -142,7 +142,7 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
 def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
     result = Result(adata, key)
     frame, wanted = result.stored(name), result.model.table.index[select(result.model, components)]
-    return with_components(result.model, frame[frame["component"].isin(wanted)])
+    return with_verdicts(result.model, frame[frame["component"].isin(wanted)])
 
 
 def correlations(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:

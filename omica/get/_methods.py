@@ -98,10 +98,13 @@ def module_rule(result: Result, method: str, threshold: float | None) -> str:
 def _covariates(result: Result) -> list[str]:
     table = result.stored("correlations")
     arguments = result.record.arguments["correlations"]
-    sample_key = arguments.get("sample_key")
+    sample_key = arguments.get("sample_key") or None
     tests: dict[str, list[str]] = {}
     for row in table.drop_duplicates("covariate").to_dict("records"):
-        if row["effect_type"] != "auroc":
+        counted = row.get("counted", "observations")
+        if sample_key is None and counted != "observations":
+            test = f"a t-test over the mean sources of each {counted}, weighted by their precision"
+        elif row["effect_type"] != "auroc":
             test = f"{row['effect_type'].capitalize()}'s correlation"
         elif row["n_level"] == row["n"]:
             test = "a paired t-test over the samples"
@@ -113,7 +116,7 @@ def _covariates(result: Result) -> list[str]:
         f"to {_joined(names) if len(names) <= 8 else f'{len(names)} covariates'} by {test}"
         for test, names in tests.items()
     ]
-    units = "Each observation counted as independent in these tests."
+    units = "Unless stated, each observation counted as independent in these tests."
     if sample_key is not None:
         units = (
             f"Each {sample_key} counted once: its own covariates were tested on its mean source, and those "
@@ -129,10 +132,16 @@ def _design(result: Result, name: str) -> str:
     arguments = result.record.arguments[name]
     clauses = {
         "reference": ", against the reference {}",
+        "interaction": ", in interaction with {}",
         "groupby": ", separately in each {}",
         "sample_key": ", on the mean sources of each {}" + " and in pairs" * bool(arguments.get("paired")),
+        "min_cells": " (those with at least {} cells)",
     }
-    text = "".join(clause.format(arguments[part]) for part, clause in clauses.items() if part in arguments)
+    text = "".join(
+        clause.format(arguments[part])
+        for part, clause in clauses.items()
+        if arguments.get(part, False) not in (False, 1)
+    )
     return text + (f", adjusted for {_joined(arguments['adjust_for'])}" if "adjust_for" in arguments else "")
 
 

@@ -13,6 +13,7 @@ from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result
 from .._study.cox import kaplan_meier
 from .._study.follow_up import read_follow_up
+from .._study.reading import design_of
 from . import _style as style
 
 _GROUPS = {
@@ -55,8 +56,10 @@ def survival(
     if positive_integer("n_groups", n_groups) not in _GROUPS:
         raise ValueError(f"n_groups={n_groups} cannot be drawn. Pass 2, 3 or 4.")
     table = get.survival(adata, key=key).set_index("component")
-    arguments = Result(adata, key).record.arguments["survival"]
-    follow_up = read_follow_up(adata, **arguments)
+    result = Result(adata, key)
+    arguments = dict(result.record.arguments["survival"])
+    design = design_of(result, arguments.pop("sample_key", False), arguments.pop("min_cells", 1))
+    follow_up = read_follow_up(design, **arguments)
     names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.3)
     sources = follow_up.means(get.sources(adata, names, key=key).to_numpy())
     for name, source, axis in zip(names, sources.T, axes, strict=True):

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._assay.inputs import look_like_cells
 from .._containers import check_anndata, obs_table, var_table
 from .._files.gene_names import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
 from .._files.gene_sets import GeneSets, read_gene_sets
 from .._programs.enrichment import check_names_match
 from .._programs.modules import check_cut
 from .._programs.select import gene_names
+from .._study.covariate_tests import checked
 from .._study.covariates import Unusable, as_list, expand_entries, forced_kinds, read_covariates
-from .._study.differential import check_design
+from .._study.design import Correction, Design, SampleKey
+from .._study.differential import Question, differences, read_question
 from .._study.follow_up import read_follow_up
 
 
@@ -33,19 +37,25 @@ def check_annotations(
     covariates: Iterable[str] | None = None,
     categorical: Iterable[str] | None = None,
     numeric: Iterable[str] | None = None,
-    sample_key: str | None = None,
+    sample_key: SampleKey = None,
+    min_cells: int | None = None,
+    batch_key: str | None = None,
+    keep: str | None = None,
+    observations: str = "auto",
     gene_sets: GeneSets | None = None,
     gene_symbols: str | None = None,
     module_cut: tuple[str, float | None] = ("z", None),
     differential: str | None = None,
     survival: tuple[str, str] | None = None,
     adjust_for: str | Iterable[str] | None = None,
+    interaction: str | None = None,
     groupby: str | None = None,
     reference: object = None,
 ) -> str | None:
     """Refuse, before a long fit, the covariates, designs and gene sets that later steps would refuse.
 
-    The arguments are those of `tl.correlate`, `tl.differential`, `tl.enrich` and `tl.set_module_cut`.
+    The arguments are those of `tl.ica`, `tl.correlate`, `tl.differential`, `tl.enrich` and
+    `tl.set_module_cut`.
 
     Parameters
     ----------
@@ -73,13 +83,20 @@ def check_annotations(
     if sets:
         check_names_match(features, sets, symbols)
     named, forced = expand_entries(adata, as_list(covariates)), forced_kinds(categorical, numeric)
-    read = read_covariates(adata, [*named, *forced, *as_list(sample_key)], forced, None, symbols)
+    read = read_covariates(adata, [*named, *forced, *as_list(sample_key or None)], forced, None, symbols)
+    has_test = differential is not None or survival is not None
+    cells = has_test and look_like_cells(adata, observations)
+    correction = None if batch_key is None else Correction(batch_key, not cells, keep)
+    design = Design(obs_table(adata), cells, sample_key, correction, min_cells)
     for item in read[: len(named)]:
-        if isinstance(item, Unusable):
-            raise ValueError(f"{item}. Leave it out of the covariates.")
+        if isinstance(reason := checked(design, item), Unusable):
+            raise ValueError(f"{reason}. Leave it out of the covariates.")
     held = as_list(adjust_for)
     if differential is not None:
-        check_design(obs_table(adata), [differential, *held], forced, sample_key, groupby, reference)
+        question = Question(differential, held, interaction, groupby, reference, forced)
+        # Whether a design can be estimated does not depend on the sources, so noise stands in for them.
+        noise = pd.DataFrame(np.random.default_rng(0).normal(size=(adata.n_obs, 1)))
+        differences(noise, *read_question(design, question))
     if survival is not None:
-        read_follow_up(adata, *survival, held, sample_key, as_list(categorical), as_list(numeric))
+        read_follow_up(design, *survival, held, as_list(categorical), as_list(numeric))
     return symbols

@@ -13,12 +13,11 @@ from .._checks import one_of
 from .._containers import Default, check_writable, is_mudata, obs_table
 from .._log import logger
 from .._matrix import Transform
-from .._programs.remove import NotTheFittedValues
-from .._programs.select import Selection, select, with_components
-from .._stats.multiple import adjusted
+from .._programs.select import Selection, select, with_verdicts
+from .._stats.multiple import FDR, adjusted
 from .._stored import DEFAULT_KEY, Result
 from .._study.association import MOST_FOR_T_TEST, Covariate
-from .._study.covariate_tests import Samples, test_observations
+from .._study.covariate_tests import associations, check_enough_samples, checked
 from .._study.covariates import (
     NothingToRelate,
     Unusable,
@@ -27,11 +26,10 @@ from .._study.covariates import (
     forced_kinds,
     read_covariates,
 )
-from .._study.samples import read_grouping
+from .._study.design import SampleKey
+from .._study.reading import design_of
 from .._workers import Workers, start_workers
 
-#: The adjusted p-value up to which a row counts as significant, as in the plot and the report.
-_FDR = 0.05
 #: A group this small reaches an extreme AUROC easily. It is "very few" only in a study over five times its
 #: size, since in 3 against 3 it is half of all there is.
 _VERY_FEW, _SMALL_SHARE = 5, 0.2
@@ -44,7 +42,8 @@ def correlate(
     components: Selection = None,
     exclude: str | Iterable[str] | None = None,
     method: Literal["pearson", "spearman"] = "pearson",
-    sample_key: str | None = None,
+    sample_key: SampleKey = None,
+    min_cells: int | None = None,
     categorical: str | Iterable[str] | None = None,
     numeric: str | Iterable[str] | None = None,
     layer: str | Default | None = Default.AS_FITTED,
@@ -57,6 +56,9 @@ def correlate(
     A numeric covariate gets a correlation. Any other gets a row per level, with the AUROC of that level
     against the rest and a two-sided test: Mann-Whitney's, or up to 30 observations or samples Student's
     t-test. A level with a single member gets no row. Missing values are left out per covariate.
+
+    A t-test or a correlation that rests on few of the observations must hold on ranks too. Batches that the
+    fit centred are held constant, and what varies only between corrected batches is not tested.
 
     Parameters
     ----------
@@ -72,7 +74,11 @@ def correlate(
     sample_key
         A column of `obs` that says which sample or donor each cell is from. A covariate of the sample is
         then tested on the samples' mean sources. One that varies within samples gets its effect in each
-        sample, averaged, and a t-test over the samples of how far the source moves in each.
+        sample, averaged, and a t-test over the samples of how far the source moves in each. Without
+        it, a covariate of cells that is constant within the groups of another column is tested over those
+        groups, though its effect stays that over cells. `False` always counts cells.
+    min_cells
+        Samples with fewer cells are left out of the tests between samples. By default that is 10 for cells.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
     layer
@@ -81,11 +87,11 @@ def correlate(
 
     Returns
     -------
-    A long frame, which is also stored (`get.correlations`). Within each component the significant rows
-    come first, strongest first but with groups of very few last, and the others follow by p-value:
-    `component`, `covariate`, `level`, `effect`, `effect_type`, `score` (r, or 2·AUROC − 1),
-    `variance_explained` (by the whole covariate), `n` (observations or samples tested), `n_level`, `pval`,
-    and `pval_adj` (Benjamini-Hochberg over all rows).
+    A long frame, which is also stored (`get.correlations`). The significant rows come first, by component
+    and strongest first, but with groups of very few last: `component`, `covariate`, `level`, `effect`,
+    `effect_type`, `score` (r, or 2·AUROC − 1), `variance_explained` (by the whole covariate, adjusted for
+    its number of levels), what the test `counted` (`observations`, or the groups of a column), their number
+    `n`, `n_level`, `pval`, `pval_adj` (Benjamini-Hochberg over all rows) and `verdict`.
 
     References
     ----------
@@ -104,11 +110,10 @@ def correlate(
     check_writable(adata)
     result = Result(adata, key)
     chosen, method = select(result.model, components), one_of("method", method, ("pearson", "spearman"))
-    samples = (
-        None if sample_key is None else Samples(read_grouping(obs_table(adata), "sample_key", sample_key))
-    )
+    design = design_of(result, sample_key, min_cells)
+    check_enough_samples(design)
     forced = forced_kinds(categorical, numeric)
-    left_out = [*as_list(sample_key), *as_list(exclude)]
+    left_out = [*as_list(sample_key or None), *as_list(exclude)]
     if is_mudata(adata):
         left_out += [name.partition(":")[2] for name in left_out]
     usual = [name for name in obs_table(adata, aliases=False) if name not in left_out]
@@ -118,16 +123,12 @@ def correlate(
     matrix = None if no_genes or is_mudata(adata) else result.scored(layer)[0]
 
     def prepare() -> Transform | None:
-        try:
-            return None if matrix is None else matrix.transform(Workers())
-        except NotTheFittedValues:
-            return None
+        return None if matrix is None else matrix.transform_of_single_genes(Workers())
 
-    read = read_covariates(
-        adata, names, forced, None if matrix is None else matrix.query.slot, gene_symbols, prepare
-    )
-    if samples is not None:
-        read = [samples.checked(item) if isinstance(item, Covariate) else item for item in read]
+    slot = None if matrix is None else matrix.query.slot
+    read = [
+        checked(design, item) for item in read_covariates(adata, names, forced, slot, gene_symbols, prepare)
+    ]
     covariates = [item for item in read if isinstance(item, Covariate)]
     unusable = {name: str(item) for name, item in zip(names, read, strict=True) if isinstance(item, Unusable)}
     if reasons := "; ".join(reason for name, reason in unusable.items() if name in named):
@@ -142,28 +143,25 @@ def correlate(
 
     sources = result.sources if components is None else result.sources[:, chosen]
     with start_workers(n_jobs) as workers:
-        test = test_observations if samples is None else samples.test
-        frame = pd.concat(test(sources, covariates, method, workers), ignore_index=True)
+        frame = associations(sources, design, covariates, method, workers)
     frame["component"] = result.model.table.index[chosen[frame["component"]]]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     position = result.model.table.index.get_indexer(pd.Index(frame["component"]))
     frame = frame.iloc[_ranking(frame, position)]
-    result.store_table(
-        "correlations",
-        frame,
-        [*(item.name for item in covariates), *as_list(sample_key)],
-        sample_key=sample_key,
-        most_for_t_test=MOST_FOR_T_TEST,
-    )
-    return with_components(result.model, frame)
+    columns = [*(item.name for item in covariates), *design.columns, *frame["counted"].unique()]
+    result.store_table("correlations", frame, columns, sample_key=sample_key, most_for_t_test=MOST_FOR_T_TEST)
+    return with_verdicts(result.model, frame)
 
 
 def _ranking(frame: pd.DataFrame, position: np.ndarray) -> np.ndarray:
     significant, smaller = (
-        frame["pval_adj"] <= _FDR,
+        frame["pval_adj"] <= FDR,
         np.minimum(frame["n_level"], frame["n"] - frame["n_level"]),
     )
     very_few = (smaller > 0) & (smaller <= _VERY_FEW) & (smaller < _SMALL_SHARE * frame["n"])
     # Rounded, so that the two levels of a pair tie, and the one in which the source is high comes first.
-    weakness = np.where(significant, -frame["score"].abs(), frame["pval"]).round(12)
-    return np.lexsort((-frame["score"], weakness, significant & very_few, ~significant, position))
+    by_strength = significant | frame["pval"].isna()
+    weakness = np.where(by_strength, -frame["score"].abs(), frame["pval"]).round(12)
+    return np.lexsort(
+        (-frame["score"], weakness, significant & very_few, ~by_strength, position, ~significant)
+    )

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._containers import check_writable, obs_table
+from .._containers import check_writable
 from .._log import logger
-from .._programs.select import with_components
-from .._stats.multiple import adjusted
+from .._programs.select import with_verdicts
 from .._stored import DEFAULT_KEY, Result
 from .._study.covariates import as_list, forced_kinds
-from .._study.differential import read_study, test_groups, test_rows
+from .._study.design import SampleKey
+from .._study.differential import Question, differences, read_question
+from .._study.reading import design_of
 
 
 def differential(
@@ -22,7 +22,9 @@ def differential(
     covariate: str,
     *,
     adjust_for: str | Iterable[str] | None = None,
-    sample_key: str | None = None,
+    interaction: str | None = None,
+    sample_key: SampleKey = None,
+    min_cells: int | None = None,
     groupby: str | None = None,
     reference: object = None,
     categorical: str | Iterable[str] | None = None,
@@ -33,7 +35,9 @@ def differential(
 
     The model is `source ~ covariate + adjust_for`, fitted by least squares, with a two-sided t-test.
     Observations that lack a value in any of the columns are left out. Where a level or the reference has
-    only one observation or sample, the effect gets no p-value.
+    only one observation or sample, the effect gets no p-value. An effect that rests on few of the replicates
+    must hold on ranks too. Batches that the fit centred are held constant, and a covariate that varies only
+    between corrected batches is refused.
 
     Parameters
     ----------
@@ -42,10 +46,16 @@ def differential(
     adjust_for
         Columns of `obs` to hold constant, such as batch or age. With `sample_key` the model takes their
         mean in each sample, or the share of each level.
+    interaction
+        A second column. What is tested is then how the covariate's effect changes with it, against its first
+        level.
     sample_key
         A column of `obs` that says which sample or donor each observation is from. The test is then on the
         samples' mean sources. A covariate that varies within samples is tested in pairs, in the samples
-        that have more than one of its values.
+        that have more than one of its values. Cells need it, and their samples are weighted by their
+        precision. `False` says that the cells themselves are the replicates, as in Perturb-seq.
+    min_cells
+        A sample, or one side of a pair, with fewer cells is left out. By default that is 10 for cells.
     groupby
         A column of `obs`, such as the cell type. Each of its levels gets its own model. One in which the
         effect cannot be estimated is left out, with a warning.
@@ -57,9 +67,10 @@ def differential(
     Returns
     -------
     A long frame, most significant first, which is also stored (`get.differential`): `component`, `group`
-    (`""` without `groupby`), `level` (`""` for a quantity), `effect` (in standard deviations of the source,
-    against the reference or per unit), its standard error `se`, `n` (observations or samples tested), `pval`,
-    and `pval_adj` (Benjamini-Hochberg over all rows).
+    (`""` without `groupby`), `level` and its `reference` (`""` for a quantity), `effect` (in standard
+    deviations of the source, against the reference or per unit), its standard error `se`, `n` (observations
+    or samples tested), the `n_cells` in those, `pval`, `pval_adj` (Benjamini-Hochberg over all rows),
+    `pval_joint` and `pval_joint_adj` (an F-test of all levels together), and `verdict`.
 
     References
     ----------
@@ -76,46 +87,40 @@ def differential(
     >>> table = omica.tl.differential(adata, "condition", sample_key="donor", groupby="cell_type")
     """
     check_writable(adata)
-    result, obs, others = Result(adata, key), obs_table(adata), as_list(adjust_for)
-    if not isinstance(covariate, str):
-        raise ValueError(f"covariate={covariate!r} is not a name. Pass one column, and others in adjust_for.")
-    if covariate in (*others, sample_key, groupby):
-        raise ValueError(
-            f"{covariate!r} is the covariate, so it cannot also be adjust_for, sample_key or groupby. "
-            "Pass it once."
-        )
-    study, groups, complete = read_study(
-        obs, [covariate, *others], forced_kinds(categorical, numeric), sample_key, groupby, reference
-    )
-    if not complete.all():
+    result = Result(adata, key)
+    design = design_of(result, sample_key, min_cells)
+    forced = forced_kinds(categorical, numeric)
+    question = Question(covariate, as_list(adjust_for), interaction, groupby, reference, forced)
+    comparison, groups = read_question(design, question)
+    sources = pd.DataFrame(result.sources, columns=result.model.table.index, copy=False)
+    frame = differences(sources, comparison, groups)
+
+    incomplete = int((~comparison.complete).sum())
+    if incomplete:
         logger.info(
             "Left out %d of %d observations, because they lack a value in a column that the test uses.",
-            (~complete).sum(),
-            len(complete),
+            incomplete,
+            adata.n_obs,
         )
-
-    sources = pd.DataFrame(result.sources, columns=result.model.table.index, copy=False)
-    if groups is None:
-        frame = test_rows(sources, study, "", np.flatnonzero(complete))
-    else:
-        frame = test_groups(sources, study, groups, complete)
     if untested := frame["pval"].isna().sum():
         logger.info(
             "%d rows have no p-value, because a level has only one observation or sample, or because the "
             "source is constant. A test needs at least two on each side.",
             untested,
         )
-    frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
-    frame = frame.iloc[np.lexsort((-frame["effect"].abs(), frame["pval"]))]
+    weighted = design.cells and design.samples is not None
     result.store_table(
         "differential",
         frame,
-        [covariate, *others, *as_list(sample_key), *as_list(groupby)],
+        [*question.columns, *design.columns],
         covariate=covariate,
-        adjust_for=others or None,
-        sample_key=sample_key,
+        adjust_for=[item.name for item in comparison.adjust_for] or None,
+        interaction=interaction,
+        sample_key=sample_key or None,
+        min_cells=design.fewest_cells if weighted else None,
         groupby=groupby,
-        reference=study.covariate.levels[study.reference] if study.covariate.levels else None,
-        paired=study.paired,
+        reference=frame["reference"].iloc[0] or None,
+        paired=comparison.paired,
+        n_incomplete=incomplete,
     )
-    return with_components(result.model, frame)
+    return with_verdicts(result.model, frame)

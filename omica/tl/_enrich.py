@@ -14,7 +14,7 @@ from .._containers import check_writable
 from .._files.gene_sets import GeneSets, file_names, read_gene_sets
 from .._programs.enrichment import check_names_match, enrichment
 from .._programs.modules import modules_of, resolve_cut
-from .._programs.select import Selection, with_components
+from .._programs.select import Selection, with_verdicts
 from .._stored import DEFAULT_KEY, Result
 
 
@@ -53,9 +53,10 @@ def enrich(
 
     Returns
     -------
-    One row per test, most significant first within each component: `component`, `direction`, `gene_set`,
+    One row per test, the significant ones first and by component: `component`, `direction`, `gene_set`,
     `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
-    (Benjamini-Hochberg over all rows) and `genes`. Rows with an overlap are stored (`get.enrichment`).
+    (Benjamini-Hochberg over all rows), `genes` and `verdict`. Rows with an overlap are
+    stored (`get.enrichment`).
     """
     check_writable(adata)
     result = Result(adata, key)
@@ -79,4 +80,4 @@ def enrich(
         background_size=int(backgrounds["background_size"].sum()),
         files=file_names(gene_sets if read_from is None else read_from) or None,
     )
-    return with_components(programs, frame)
+    return with_verdicts(programs, frame)

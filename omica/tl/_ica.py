@@ -22,7 +22,7 @@ from .._log import logger, warn_not_converged
 from .._matrix.dask import is_dask
 from .._names import summarize_verdicts
 from .._programs.build import Request, fit
-from .._study.batches import batches_to_fit, confounded_columns, read_embedding
+from .._study.batches import batches_to_fit, confounded_columns, kept_profiles, read_embedding
 from .._workers import Workers, start_workers
 
 #: Before the number is chosen, there must be room for this many.
@@ -41,6 +41,7 @@ def ica(
     n_top_genes: int | Mapping[str, int | None] | None = None,
     scale: bool | Literal["auto"] = "auto",
     batch_key: str | None = None,
+    keep: str | None = None,
     use_rep: str | None = None,
     independent: Literal["auto", "obs", "var"] = "auto",
     algorithm: Literal["symmetric", "parallel", "deflation"] = "symmetric",
@@ -101,6 +102,8 @@ def ica(
     batch_key
         A column of `obs`. The components are then those that its batches share. Cells are aligned type by
         type, so batches may differ in composition. Batches of bulk samples are centred.
+    keep
+        A column of `obs`, such as the condition, whose effect is to stay although the batches differ in it.
     use_rep
         An embedding in `obsm`, as from Harmony, scVI or LSI, within which to find the sources. Signatures
         are still over the genes.
@@ -200,16 +203,20 @@ def ica(
         extend_signatures=bool(extend_signatures),
         lazy=lazy,
         batch_key=batch_key,
+        keep=keep,
         use_rep=use_rep,
     )
     if batch_key is not None and use_rep is not None:
         raise ValueError("batch_key and use_rep both say how to treat batches. Pass only one of them.")
+    if keep is not None and batch_key is None:
+        raise ValueError("keep= names what batch_key must not remove. Pass batch_key too, or leave it out.")
     if lazy and (batch_key or use_rep):
         raise ValueError("batch_key and use_rep need all the sources in memory. Leave out lazy=True.")
     slots = slots_to_fit(adata, layer, use_raw)
     batches = None if batch_key is None else batches_to_fit(adata, batch_key)
     embedding = None if use_rep is None else read_embedding(adata, use_rep, settings.n_comps)
-    confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches)
+    confounding = "" if batches is None else confounded_columns(adata, str(batch_key), batches, keep)
+    kept = None if keep is None or batches is None else kept_profiles(adata, keep, batches)
 
     with start_workers(n_jobs) as workers:
         _check_before_work(adata, slots, settings, lazy, workers)
@@ -224,7 +231,7 @@ def ica(
             n_top_genes=n_top_genes,
         )
         data = assemble(modalities, adata.n_obs, request.scale, workers)
-        space = choose_space(data.standardized, batches, embedding, settings.n_comps)
+        space = choose_space(data.standardized, batches, kept, embedding, settings.n_comps)
         found = fit(data, space, request)
 
     record = _stored.Record(found.model, _stored.History.of(found, confounding))

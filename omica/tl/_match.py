@@ -27,6 +27,7 @@ def match_components(
 
     Even unrelated fits have best hits, and abundant genes have large weights in any fit. So a match must
     also hold among genes of like spread: with r of at least 0.2, and `pval_adj` of at most 0.01.
+    Programs of single cells have a direction, and match only with a positive r.
 
     Parameters
     ----------

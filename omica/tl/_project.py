@@ -51,8 +51,9 @@ def project(
     layer
         By default the layer, or `raw`, that the reference was fitted on if `adata` has it, else `X`.
     batch_key
-        If the reference was fitted with `batch_key`, each batch of the new data is aligned to it. By default
-        these are the batches in the same column of `obs`. Without one, the new data counts as one batch.
+        If the reference's cells were aligned, each batch of the new data is aligned to it. By default these
+        are the batches in the same column of `obs`, or all is one batch. Bulk samples are centred only in the
+        batches that you name here, since that also takes out all that a batch's samples share.
     gene_symbols
         A column of `var` to match by, in whichever of the two has it.
     min_coverage
@@ -91,7 +92,7 @@ def project(
     keys = _free_keys(adata, programs, adata is reference, key_added)
     slots = _stored.slots_for(programs, adata, layer)
     check_all_measured(adata, list(slots.values()))
-    batches = _batches_of(adata, programs, batch_key)
+    batch_column, batches = _batches_of(adata, programs, batch_key)
     queries, coverage = reweigh(programs, match_genes(programs, slots, gene_symbols, min_coverage))
     check_coverage(programs, coverage, min_coverage)
     check_memory(
@@ -100,11 +101,11 @@ def project(
         "Project them in several parts.",
     )
     with start_workers(n_jobs) as workers:
-        scores = score_new(programs, queries, batches, check_units, workers)
+        scores = score_new(programs, queries, adata.n_obs, batches, check_units, workers)
 
     genes = GeneTable.joined([query.genes for query in queries])
     transforms = dict(zip(slots, (origin.transform for origin in scores.origins), strict=True))
-    projection = Projection.of(programs, genes, transforms)
+    projection = Projection.of(programs, genes, transforms, batch_column)
     history = (
         History.unknown(programs)
         if isinstance(reference, Programs)
@@ -119,20 +120,27 @@ def project(
     return target if copy else None
 
 
-def _batches_of(adata: AnnData, fit: Programs, batch_key: str | Default | None) -> np.ndarray:
+def _batches_of(
+    adata: AnnData, fit: Programs, batch_key: str | Default | None
+) -> tuple[str | None, np.ndarray | None]:
+    """The column of the batches, and their codes if they are to be moved."""
     if fit.params.use_rep is not None:
         warn(
-            f"The reference was fitted on obsm[{fit.params.use_rep!r}], which omica cannot compute for "
-            "new data. "
-            "These sources come from the genes alone, and batch effects stay in them."
+            f"The reference was fitted on obsm[{fit.params.use_rep!r}], which omica cannot compute for new "
+            "data. These sources come from the genes alone, and batch effects stay in them."
         )
-    if isinstance(batch_key, Default):
-        batch_key = fit.params.batch_key if fit.params.batch_key in obs_table(adata) else None
-    elif batch_key is not None and fit.params.batch_key is None:
-        raise ValueError(
-            "The reference was fitted without batch_key, so it cannot align batches. Refit it with one."
-        )
-    return np.zeros(adata.n_obs, int) if batch_key is None else batch_codes(adata, batch_key)
+    if isinstance(batch_key, str):
+        if fit.params.batch_key is None:
+            raise ValueError(
+                "The reference was fitted without batch_key, so it cannot align batches. Refit it with one."
+            )
+        return batch_key, batch_codes(adata, batch_key)
+    # Centring would also take out all that the new samples share, such as their treatment.
+    if fit.alignment is None or fit.alignment.only_centres:
+        return None, None
+    if isinstance(batch_key, Default) and fit.params.batch_key in obs_table(adata):
+        return fit.params.batch_key, batch_codes(adata, str(fit.params.batch_key))
+    return None, np.zeros(adata.n_obs, int)
 
 
 def _free_keys(adata: AnnData, programs: Programs, is_reference: bool, key_added: str | None) -> Keys:

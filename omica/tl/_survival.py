@@ -13,12 +13,14 @@ from .._containers import check_writable
 from .._ica.shape import standard_scores
 from .._log import logger, warn
 from .._names import listed
-from .._programs.select import with_components
+from .._programs.select import with_verdicts
 from .._stats.multiple import adjusted
 from .._stored import DEFAULT_KEY, Result
 from .._study.covariates import as_list
 from .._study.cox import log_hazard
+from .._study.design import SampleKey
 from .._study.follow_up import read_follow_up
+from .._study.reading import design_of
 
 #: A cohort has hardly this many patients for each distinct outcome, even with times in whole years.
 _ROWS_PER_OUTCOME = 20
@@ -30,7 +32,8 @@ def survival(
     event: str,
     *,
     adjust_for: str | Iterable[str] | None = None,
-    sample_key: str | None = None,
+    sample_key: SampleKey = None,
+    min_cells: int | None = None,
     categorical: str | Iterable[str] | None = None,
     numeric: str | Iterable[str] | None = None,
     key: str = DEFAULT_KEY,
@@ -50,14 +53,18 @@ def survival(
         Columns of `obs` to hold constant, such as age and stage.
     sample_key
         For cells: the column that names each one's patient. The patients' mean sources are then tested.
+        Cells need it, or `False` if they are the subjects themselves.
+    min_cells
+        Patients with fewer cells are left out. By default that is 10 for cells.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
 
     Returns
     -------
-    A row per component, which is also stored (`get.survival`): `component`, `hazard_ratio` (per standard
-    deviation among those tested; below 1, a high source protects), its 95% interval `ci_low` to `ci_high`,
-    `n`, `n_events`, `pval` (Wald's test) and `pval_adj` (Benjamini-Hochberg).
+    A row per component, most significant first, which is also stored (`get.survival`): `component`,
+    `hazard_ratio` (per standard deviation among those tested; below 1, a high source protects), its 95%
+    interval `ci_low` to `ci_high`, `n`, `n_events`, `pval` (Wald's test), `pval_adj` (Benjamini-Hochberg) and
+    `verdict`.
 
     References
     ----------
@@ -80,7 +87,8 @@ def survival(
     check_writable(adata)
     result, adjusters = Result(adata, key), as_list(adjust_for)
     groups, quantities = as_list(categorical), as_list(numeric)
-    follow_up = read_follow_up(adata, time, event, adjusters, sample_key, groups, quantities)
+    design = design_of(result, sample_key, min_cells)
+    follow_up = read_follow_up(design, time, event, adjusters, groups, quantities)
     sources = standard_scores(follow_up.means(result.sources))
     n, n_events = len(sources), int(follow_up.event.sum())
     logger.info("%d of the %d subjects with complete values had the event %r.", n_events, n, event)
@@ -110,16 +118,17 @@ def survival(
             "pval": pval,
             "pval_adj": adjusted(pval),
         }
-    )
+    ).sort_values("pval", kind="stable")
     result.store_table(
         "survival",
         frame,
-        [time, event, *adjusters, *as_list(sample_key)],
+        [time, event, *adjusters, *design.columns],
         time=time,
         event=event,
         adjust_for=adjusters or None,
         sample_key=sample_key,
+        min_cells=design.fewest_cells,
         categorical=groups or None,
         numeric=quantities or None,
     )
-    return with_components(result.model, frame)
+    return with_verdicts(result.model, frame)
