@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
+
+#: What tests and plots of activity can be of.
+On = Literal["sources", "usage", "smooth"]
 
 #: Each verdict, and what it means in plain words.
 VERDICTS = {

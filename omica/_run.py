@@ -9,6 +9,8 @@ from anndata import AnnData
 
 from . import datasets, get, io, pp, tl
 
+_NO_COVARIATES = "There were none to relate the components to. --samples adds a sample sheet."
+
 
 def _read(options: Namespace) -> tuple[AnnData, str]:
     if options.input is None:
@@ -40,6 +42,40 @@ def _kinds(adata: AnnData, options: Namespace) -> str | dict[str, str]:
     if isinstance(adata, AnnData):
         raise ValueError("--modality-values applies to an h5mu file. Pass --values instead.")
     return dict.fromkeys(adata.mod, options.values) | dict(options.modality_values)
+
+
+def _add_usage(adata: AnnData, options: Namespace, notes: dict[str, str]) -> None:
+    if not get.settings(adata)["cells"]:
+        return
+    try:
+        tl.usage(adata, n_jobs=options.jobs)
+    except tl.NotAmounts:
+        notes["Usage"] = "It was left out, because it needs counts, or logs that can be undone."
+
+
+def project(options: Namespace) -> str:
+    """What `omica project` does: score new data on saved programs, and write every output or none."""
+    io.check_results_folder(options.output, filter(None, [options.input, options.samples, options.programs]))
+    programs = io.read_programs(options.programs)
+    adata, name = _read(options)
+    symbols = options.gene_symbols
+    scoring = {"gene_symbols": symbols, "n_jobs": options.jobs}
+    # The data may have a fit of its own, which is kept.
+    key = "ica_projected" if "ica" in adata.uns else "ica"
+    added = None if key == "ica" else key
+    if programs.has_spectra:
+        tl.usage(adata, programs, key_added=added, **scoring)
+    else:
+        tl.project(adata, programs, key_added=added, **scoring)
+    shown = symbols if symbols in adata.var else None
+    notes = {"Input": name, "Programs": options.programs.name}
+    try:
+        tl.correlate(adata, sample_key=options.sample_key, n_jobs=options.jobs, key=key)
+    except tl.NothingToRelate:
+        notes["Covariates"] = _NO_COVARIATES
+    title = f"{name} on the programs of {options.programs.name}"
+    io.write_results(adata, options.output, title=title, notes=notes, gene_symbols=shown, key=key)
+    return _summary(adata, shown, options.output, key)
 
 
 def run(options: Namespace) -> str:
@@ -103,12 +139,13 @@ def run(options: Namespace) -> str:
     )
     tl.set_module_cut(adata, options.module_method, options.module_threshold)
     if isinstance(adata, AnnData):
+        _add_usage(adata, options, notes)
         pp.apply_preparation(adata, n_jobs=options.jobs)
     adata.uns["omica_run"] = {"input": name, "preparation": get.description(adata)["Preparation"]}
     try:
         _correlate(adata, options, symbols)
     except tl.NothingToRelate:
-        notes["Covariates"] = "There were none to relate the components to. --samples adds a sample sheet."
+        notes["Covariates"] = _NO_COVARIATES
     if options.differential is not None:
         tl.differential(adata, options.differential, **design, **covariates)
     if options.survival is not None:
@@ -116,19 +153,27 @@ def run(options: Namespace) -> str:
     if sets:
         tl.enrich(adata, sets, read_from=options.gene_sets, gene_symbols=symbols)
     io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=symbols)
-    return _summary(adata, symbols, options.output)
+    return _summary(adata, symbols, options.output, "ica")
 
 
-def _summary(adata: AnnData, symbols: str | None, folder: Path) -> str:
-    top, lines = get.top_genes(adata, n_genes=8, gene_symbols=symbols), []
+def _summary(adata: AnnData, symbols: str | None, folder: Path, key: str) -> str:
+    top = get.top_genes(adata, n_genes=8, gene_symbols=symbols, key=key)
     if "modality" in top:
         top["gene"] = top["modality"] + ":" + top["gene"]
     top["shown"] = top["gene"].where(top["weight"] > 0, "-" + top["gene"])
-    for name, row in get.components(adata).iterrows():
+    table = get.components(adata, key=key)
+    is_listed = table["verdict"].isin(["reliable", "rare", "untested"])
+    lines = []
+    for name, row in table[is_listed].iterrows():
         genes = " ".join(top.loc[top["component"] == name, "shown"])
-        lines.append(f"{name:<6}{row['verdict']:<10}{row['variance_ratio']:>6.1%}  {genes}")
-    for test, table in [("differential", get.differential), ("survival", get.survival)]:
-        if get.has(adata, test):  # type: ignore[arg-type]
-            significant = table(adata).sort_values("pval").query("pval_adj <= 0.05")["component"].unique()
+        lines.append(f"{name:<5} {row['verdict']:<10}{row['variance_ratio']:>6.1%}  {genes}")
+    others = table.loc[~is_listed, "verdict"].value_counts()
+    if len(others):
+        lines.append("Not listed: " + ", ".join(f"{count} {verdict}" for verdict, count in others.items()))
+    for test, tests in [("differential", get.differential), ("survival", get.survival)]:
+        if get.has(adata, test, key=key):  # type: ignore[arg-type]
+            significant = (
+                tests(adata, key=key).sort_values("pval").query("pval_adj <= 0.05")["component"].unique()
+            )
             lines.append(f"At an FDR of 0.05 in {test}.csv: {' '.join(significant) or 'no component'}")
     return "\n".join([*lines, f"Open {folder / 'report.html'}"])

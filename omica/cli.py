@@ -49,26 +49,8 @@ def build_parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="analyse a dataset, and write the result, tables and a report")
     demo = commands.add_parser("demo", help="the same, on 700 bundled blood cells")
 
-    run.add_argument(
-        "input", type=_path, help="h5ad, h5mu, zarr, a 10x folder or .h5, or a table of genes × samples"
-    )
-    add = run.add_argument_group("reading").add_argument
-    add("--samples", type=_path, metavar="FILE", help="a sample sheet, joined by sample name")
-    add("--layer", help="the layer to analyse instead of X")
-    add(
-        "--stream",
-        action=argparse.BooleanOptionalAction,
-        help="keep an h5ad or zarr matrix on disk (default: if it is large)",
-    )
-    add("--columns", nargs="+", metavar="NAME", help="the table's columns that are samples")
-    add("--sheet", help="the worksheet that holds the table")
-    add(
-        "--decimal",
-        choices=[".", ","],
-        metavar="MARK",
-        help="'.' or ',', where the numbers could be read both ways",
-    )
-    add("--transpose", action=argparse.BooleanOptionalAction, help="the table's rows are samples, not genes")
+    _add_input(run)
+    _add_project(commands.add_parser("project", help="score new data on saved or published programs"))
     demo.set_defaults(input=None, samples=None)
 
     for command in (run, demo):
@@ -196,6 +178,45 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_input(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "input", type=_path, help="h5ad, h5mu, zarr, a 10x folder or .h5, or a table of genes × samples"
+    )
+    add = command.add_argument_group("reading").add_argument
+    add("--samples", type=_path, metavar="FILE", help="a sample sheet, joined by sample name")
+    add("--layer", help="the layer to analyse instead of X")
+    add(
+        "--stream",
+        action=argparse.BooleanOptionalAction,
+        help="keep an h5ad or zarr matrix on disk (default: if it is large)",
+    )
+    add("--columns", nargs="+", metavar="NAME", help="the table's columns that are samples")
+    add("--sheet", help="the worksheet that holds the table")
+    add(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="'.' or ',', where the numbers could be read both ways",
+    )
+    add("--transpose", action=argparse.BooleanOptionalAction, help="the table's rows are samples, not genes")
+
+
+def _add_project(command: argparse.ArgumentParser) -> None:
+    _add_input(command)
+    add = command.add_argument
+    add(
+        "--programs",
+        type=_path,
+        required=True,
+        metavar="FILE",
+        help="programs.h5ad of an earlier run, or a table of starCAT, cNMF or pymodulon",
+    )
+    add("-o", "--output", type=_path, required=True, metavar="DIR", help="the folder for the results")
+    add("--gene-symbols", metavar="COLUMN", help="the column of the annotations with the names to match")
+    add("--sample-key", metavar="COLUMN", help="each cell's sample or donor, to test at that level")
+    add("--jobs", type=_whole_number(1), metavar="N", help="threads (default: the cores it may use)")
+
+
 def _add_study_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("testing a study").add_argument
     add("--differential", metavar="COLUMN", help="test which components change with this column")
@@ -214,6 +235,8 @@ def _add_study_options(command: argparse.ArgumentParser) -> None:
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = build_parser()
     options = parser.parse_args(arguments)
+    if options.command == "project":
+        return options
     for name in ("reference", "interaction", "groupby"):
         if getattr(options, name) is not None and options.differential is None:
             parser.error(f"--{name} belongs to a test. Add --differential COLUMN.")
@@ -226,9 +249,9 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
 def _execute(options: argparse.Namespace) -> None:
     # Imported here, so that --help and usage errors answer at once.
-    from ._run import run
+    from ._run import project, run
 
-    print(run(options))
+    print(project(options) if options.command == "project" else run(options))
 
 
 def _say(message: object, options: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._containers import Slot
 from .look import BEYOND_LOGS, CENTRED, Look, growth
 
 #: With fewer observations, a table with many zeros is still a small study.
@@ -119,3 +120,11 @@ def _by_shape(look: Look) -> str:
 def guess_cells(look: Look, n_obs: int, has_positions: bool) -> bool:
     """Spots count as cells."""
     return n_obs >= _FEWEST_CELLS and (has_positions or look.is_cells)
+
+
+def declared_log_base(slot: Slot, look: Look) -> float | None:
+    """From scanpy's `uns["log1p"]`. That entry outlives the logs, so the values must be able to be logs."""
+    entry = slot.part.adata.uns.get("log1p")
+    if entry is None or slot.layer is not None or look.is_whole or look.largest > BEYOND_LOGS:
+        return None
+    return None if look.is_normalised_counts else float(entry.get("base") or np.e)

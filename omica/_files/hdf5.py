@@ -63,11 +63,19 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index.rename(title if usable else None))
 
 
+def _without_none(entry: Any) -> Any:
+    """anndata 0.10, and so R's zellkonverter, cannot read a `None`, such as scanpy's base of `log1p`."""
+    if not isinstance(entry, Mapping):
+        return entry
+    return {name: _without_none(value) for name, value in entry.items() if value is not None}
+
+
 def _write_anndata(adata: ad.AnnData, target: _File) -> None:
     """`write_h5ad` takes only a path, and changes the annotations in memory."""
     parts = {"X": adata.X, "raw": adata.raw, "obs": _storable(adata.obs), "var": _storable(adata.var)}
     for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
         parts[slot] = {name: value for name, value in getattr(adata, slot).items() if name is not None}
+    parts["uns"] = _without_none(parts["uns"])
     with h5py.File(target, "w") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         for name, part in parts.items():
@@ -97,7 +105,7 @@ def _make_strings_plain(group: h5py.Group) -> None:
             _make_strings_plain(group[name])
 
 
-def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any]) -> None:
+def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any], compress: bool = False) -> None:
     """Write an AnnData or a MuData. The entries of `more_uns` go into the file, and not into `data`."""
     with ad.settings.override(allow_write_nullable_strings=True):
         with _opened(path, "w+") as target:
@@ -107,5 +115,7 @@ def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any]) -> None:
                 _write_mudata(data, target)
         with _opened(path, "r+") as target, h5py.File(target, "r+") as file:
             for name, value in more_uns.items():
-                ad.io.write_elem(file["uns"], name, value)
+                ad.io.write_elem(
+                    file["uns"], name, value, dataset_kwargs={"compression": "gzip"} if compress else {}
+                )
             _make_strings_plain(file)

@@ -18,10 +18,14 @@ from .search import Search
 from .strength import strength_of
 from .survey import Survey
 from .tails import program_unmixing
+from .verdicts import PERSISTS
 from .whitening import Whitening
 
 #: Where nothing stands above the noise, this many programs are kept all the same, to show that.
 _FEWEST_KEPT = 2
+#: The noise test is for the strongest direction among all genes, so a program of few genes can be real and
+#: yet fall short of it. One that persists is kept from this share of that bar on, though not trusted.
+_FAINT = 0.8
 #: Every sample and every gene can make an outlier, so the pool keeps only one for this many programs.
 _PROGRAMS_PER_OUTLIER = 5
 #: The persistence of a program that is beyond doubt, such as a plain cell type.
@@ -76,17 +80,17 @@ class _Pool:
         return program_unmixing(whole, varies, doubt=_WELL_KNOWN / persistence)
 
 
-def _worth_keeping(unmixing: np.ndarray, strength: Strength, survey: Survey, one_sided: bool) -> np.ndarray:
-    """The programs above the noise. Of the outliers it keeps the largest, such as a failed sample."""
+def _worth_keeping(unmixing: np.ndarray, strong: np.ndarray, survey: Survey, one_sided: bool) -> np.ndarray:
+    """The `strong` programs. Of the outliers it keeps the largest, such as a failed sample."""
     sample = survey.sample
     components = from_weights(unmixing, sample, one_sided)
     sources = sample.product(components.unmixing, sample.product_dtype)
     largest_share = (sources**2).max(axis=0) / len(sources)
     outlier = carried_by_one_observation(sources, largest_share)
     outlier |= carried_by_one_gene(components, sample.variance)
-    above_noise = strength.signal_to_noise[components.order] > 1
-    programs = np.flatnonzero(above_noise & ~outlier)
-    outliers = np.flatnonzero(above_noise & outlier)[: len(programs) // _PROGRAMS_PER_OUTLIER + 1]
+    strong = strong[components.order]
+    programs = np.flatnonzero(strong & ~outlier)
+    outliers = np.flatnonzero(strong & outlier)[: len(programs) // _PROGRAMS_PER_OUTLIER + 1]
     return components.order[np.union1d(programs, outliers)]
 
 
@@ -94,7 +98,9 @@ def _selected(everything: _Pool, survey: Survey, data: Standardized) -> tuple[_P
     one_sided = everything.one_sided
     unmixing = everything.unmixing()
     strength = strength_of(survey, unmixing, one_sided)
-    kept = _worth_keeping(unmixing, strength, survey, one_sided)
+    persists = everything.candidates.matches(everything.patterns).persistence >= PERSISTS
+    strong = strength.signal_to_noise > np.where(persists, _FAINT, 1)
+    kept = _worth_keeping(unmixing, strong, survey, one_sided)
     selected = everything.with_patterns(everything.patterns[:, kept]).with_left_over(survey)
     if selected.patterns.shape[1] > len(kept):
         selected = selected.pointing_up(data)

@@ -18,14 +18,19 @@ def _source_checksum() -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, caching it on disk where a folder is writable."""
     # Numba checks only the function's own file for changes, but names the cache after the function.
     function.__qualname__ += f"_{_source_checksum():08x}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose sums may be taken in any order, which lets the compiler put them into vectors."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -25,6 +25,7 @@ __all__ = [
     "gene_columns",
     "is_in_memory",
     "subtract_product",
+    "take_genes",
     "transform_whole",
     "transformed",
     "unmasked",

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._workers import Workers, slices
+
 #: Up to this many entries, passes are cheap: they run in float64 and to a tight tolerance.
 SMALL = 2e7
+#: Rows that must be put together from columns are read in blocks of this many entries.
+_ENTRIES_AT_ONCE = 2**26
+#: Enough to be worth a thread's while, and few enough that their copy is small.
+_ROWS_PER_TASK = 1024
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,13 @@ class Matrix(ABC):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
 
+    def map_rows(self, task: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        """`task(rows, *arguments)` for blocks of whole rows, stacked. The rows are a NumPy or CSR array."""
+        n, p = self.shape
+        height = max(_ENTRIES_AT_ONCE // p, 1)
+        blocks = (np.arange(start, min(start + height, n)) for start in range(0, n, height))
+        return np.concatenate([task(self.rows(block), *arguments) for block in blocks])
+
     def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
         """`product`, left to be computed later where the storage can do that."""
         return self.product(mean, v, dtype)
@@ -106,6 +120,16 @@ class Matrix(ABC):
 
 class Block(Matrix):
     """A matrix in memory, which may be part of a larger one."""
+
+    workers: Workers
+
+    def map_rows(self, task: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        def of_piece(piece: slice) -> np.ndarray:
+            return task(self.rows(np.arange(piece.start, piece.stop)), *arguments)
+
+        n = self.shape[0]
+        height = min(_ROWS_PER_TASK, n // self.workers.count + 1)
+        return np.concatenate(self.workers.map(of_piece, slices(n, height)))
 
     @abstractmethod
     def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

@@ -181,6 +181,12 @@ class BlockedMatrix(Matrix):
         groups = [tiles for tiles in self._tiles("rows") if len(_within(index, tiles[0].rows))]
         return join(list(self._fold(_rows, groups, lambda tile: (_within(index, tile.rows),))))
 
+    def map_rows(self, task: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        if len(self._bands) > 1:
+            return super().map_rows(task, *arguments)
+        on_block = functools.partial(_call, "map_rows")
+        return np.concatenate(list(self._fold(on_block, self._tiles("rows"), lambda _: (task, *arguments))))
+
     def _product_tasks(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[Any, Any, Any]:
         """The arguments of `_fold` that give the product, stripe by stripe."""
         shared = {band[0].start: (mean[band[0]], v[band[0]]) for band in self._bands}

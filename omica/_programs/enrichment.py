@@ -10,44 +10,55 @@ import scipy
 from scipy import sparse
 
 from .._assay.data import is_centred
-from .._files.gene_names import without_version
 from .._stats.multiple import FDR, adjusted
+from .feature_names import Lookup, Orthologues
 from .model import Programs
 from .select import gene_names
 
-#: Mouse and human symbols agree by chance for well under 1% of genes.
+#: Identifiers of different kinds agree by chance for well under 1% of genes.
 _FEWEST_MATCHES = 0.02
 #: In smaller bins, a real pathway would set its own expectation.
 _GENES_PER_BIN, _MOST_BINS = 200, 50
 
 
-def check_names_match(var: pd.DataFrame, sets: Mapping[str, list[str]], gene_symbols: str | None) -> None:
-    theirs, ours = (
-        {without_version(gene) for genes in sets.values() for gene in genes},
-        gene_names(var, gene_symbols).map(without_version).unique(),
-    )
+def as_in_data(
+    var: pd.DataFrame, sets: Mapping[str, list[str]], gene_symbols: str | None, orthologues: Orthologues
+) -> dict[str, list[str]]:
+    """The sets under the names that the data has for their genes. Genes that it lacks are left out."""
+    names = gene_names(var, gene_symbols).to_numpy()
+    lookup = Lookup(names, orthologues)
+    found = {gene: names[lookup.find(gene)].tolist() for gene in set().union(*sets.values())}
+    return {name: [own for gene in genes for own in found[gene]] for name, genes in sets.items()}
+
+
+def check_names_match(
+    var: pd.DataFrame,
+    sets: Mapping[str, list[str]],
+    gene_symbols: str | None,
+    orthologues: Orthologues = None,
+) -> None:
+    theirs = set().union(*sets.values())
+    ours = gene_names(var, gene_symbols).unique()
     if not theirs:
         raise ValueError("The gene sets hold no genes.")
 
-    def enough(names: Iterable[str], among: set[str]) -> bool:
-        return len(among.intersection(map(without_version, names))) > _FEWEST_MATCHES * min(
-            len(theirs), len(ours)
-        )
+    def n_found(column: str | None) -> int:
+        lookup = Lookup(gene_names(var, column), orthologues)
+        return sum(bool(lookup.find(gene)) for gene in theirs)
 
-    if enough(ours, theirs):
+    needed = _FEWEST_MATCHES * min(len(theirs), len(ours))
+    if n_found(gene_symbols) > needed:
         return
-    better = [column for column in var if enough(gene_names(var, column), theirs)]
+    better = [column for column in var if n_found(column) > needed]
     if better:
         way_out = f"Pass gene_symbols={better[0]!r}."
-    elif enough(ours.str.upper(), {gene.upper() for gene in theirs}):
-        way_out = "They differ in letter case, as mouse and human symbols do. Use sets for the same species."
     else:
         way_out = (
-            "Use the same species and kind of identifier. "
+            "Use the same kind of identifier, and for another species pass orthologues=. "
             "io.add_gene_symbols takes a file that maps IDs to symbols."
         )
     raise ValueError(
-        f"Hardly any gene names match ({len(theirs.intersection(ours))} of {len(theirs)}): the sets have "
+        f"Hardly any gene names match ({n_found(gene_symbols)} of {len(theirs)}): the sets have "
         f"{sorted(theirs)[:3]}, the data has {list(ours[:3])}. {way_out}"
     )
 
@@ -97,12 +108,7 @@ def _test_sets(
     )
     names = by_name.index
     background = {gene: at for at, gene in enumerate(names)}
-    by_bare_id = {without_version(gene): gene for gene in names}
-    as_in_data = (
-        [gene if gene in background else by_bare_id.get(without_version(gene), gene) for gene in genes]
-        for genes in sets.values()
-    )
-    in_set = _membership(as_in_data, background)
+    in_set = _membership(sets.values(), background)
     tested = np.flatnonzero(in_set.sum(axis=1) >= min_size)
     if not len(tested):
         return None
@@ -128,6 +134,8 @@ def _test_sets(
             expected=_expected_overlap(in_module, in_set, by_name).ravel(),
         )
     )
+    frame["precision"] = frame["overlap"] / frame["module_size"]
+    frame["recall"] = frame["overlap"] / frame["set_size"]
     frame["fold_enrichment"] = (frame["overlap"] / frame["expected"]).fillna(0)
     hits = frame[frame["overlap"] > 0]
     # The background in which a module and a set of these sizes would overlap by as much.

@@ -21,6 +21,8 @@ ABSENT = {
     "unlogged_mean": 0.0,
     "observed": 1.0,
     "modality": -1,
+    "spectra": 0.0,
+    "count_std": 0.0,
 }
 
 
@@ -45,22 +47,29 @@ class GeneTable:
     observed: np.ndarray
     #: The number of its modality.
     modality: np.ndarray
+    #: Its share of each program's counts, once `tl.usage` has run.
+    spectra: np.ndarray | None = None
+    #: The spread of the counts that those were learnt on, by which starCAT's tables are divided.
+    count_std: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.mean)
 
+    @property
+    def _columns(self) -> list[str]:
+        return [column.name for column in fields(self) if getattr(self, column.name) is not None]
+
     def take(self, positions: np.ndarray) -> GeneTable:
         """The genes at `positions`, where −1 stands for a gene that the table lacks."""
         columns = {}
-        for column in fields(self):
-            values = getattr(self, column.name)[positions]
-            values[positions < 0] = ABSENT[column.name]
-            columns[column.name] = values
+        for name in self._columns:
+            columns[name] = getattr(self, name)[positions]
+            columns[name][positions < 0] = ABSENT[name]
         return GeneTable(**columns)
 
     @classmethod
     def joined(cls, tables: list[GeneTable]) -> GeneTable:
-        names = [column.name for column in fields(cls)]
+        names = tables[0]._columns
         return cls(**{name: np.concatenate([getattr(table, name) for table in tables]) for name in names})
 
     @property

@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._ica.shape import standard_scores
 from .._stats.matching import agreement, peer_groups
+from .feature_names import Orthologues, counterparts
 from .model import Programs
 from .select import paired_gene_names, with_components
 
@@ -29,10 +30,12 @@ def _with_modality(programs: Programs, names: pd.Index) -> pd.Index:
 
 
 def _shared_genes(
-    pair: tuple[Programs, Programs], gene_symbols: str | None
+    pair: tuple[Programs, Programs], gene_symbols: str | None, orthologues: Orthologues
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The two models' signatures over the genes that both have, and the product of those genes' spreads."""
     names = paired_gene_names(pair[0].var, pair[1].var, gene_symbols)
+    found = counterparts(names[1], names[0], pair[0].genes.estimated, orthologues)
+    names[1] = names[1].where(found < 0, names[0][found])
     if all(programs.modality_names for programs in pair):
         names = [_with_modality(programs, own) for programs, own in zip(pair, names, strict=True)]
     unscale = any((programs.genes.scale[programs.genes.fitted] == 1).all() for programs in pair)
@@ -51,8 +54,14 @@ def _shared_genes(
     return ours, theirs, (spreads[0].loc[shared] * spreads[1].loc[shared]).to_numpy()
 
 
-def match(first: Programs, second: Programs, gene_symbols: str | None, all_pairs: bool) -> pd.DataFrame:
-    ours, theirs, spread = _shared_genes((first, second), gene_symbols)
+def match(
+    first: Programs,
+    second: Programs,
+    gene_symbols: str | None,
+    all_pairs: bool,
+    orthologues: Orthologues = None,
+) -> pd.DataFrame:
+    ours, theirs, spread = _shared_genes((first, second), gene_symbols, orthologues)
     r = np.clip(ours.T @ theirs / len(ours), -1, 1)
     # Programs of cells have a direction: the opposite of one is another program.
     closeness = r if first.one_sided and second.one_sided else np.abs(r)

@@ -89,6 +89,9 @@ class Model:
     module_method: str = "z"
     module_threshold: float | None = None
     labels: dict[str, str] = field(default_factory=dict)
+    #: Set for a table from another tool, which says nothing of the data: `"weights"`, `"spectra"`, or
+    #: `"spectra_per_sd"` where each gene was divided by its standard deviation.
+    imported: str | None = None
 
     @property
     def n_genes(self) -> int:
@@ -147,6 +150,11 @@ class Programs(Model):
     @property
     def signatures(self) -> pd.DataFrame:
         return pd.DataFrame(self.genes.signatures, self.var.index, self.table.index)
+
+    @property
+    def has_spectra(self) -> bool:
+        """Whether `tl.usage` can take it as a reference."""
+        return self.genes.spectra is not None
 
     def reference(self, number: int, genes: GeneTable) -> Reference:
         """The units of one modality, for new data whose columns are these `genes` of the model."""

@@ -30,6 +30,9 @@ def check_cut(method: str, threshold: float | None) -> None:
 def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold: float | None) -> float:
     """The cut is made among all genes of a modality, so that it stays where it is when some are dropped."""
     cutoff = THRESHOLDS[method] if threshold is None else threshold
+    if method == "imodulon" and threshold is None and "threshold" in genes.programs.table:
+        # pymodulon's members lie strictly beyond their threshold.
+        return np.nextafter(genes.programs.table["threshold"].iloc[component], np.inf)
     if method == "imodulon":
         weights = genes.whole.signatures[genes.estimated_in(code), component].astype(np.float64)
         return np.abs(weights[beyond_normality(weights, cutoff)]).min(initial=np.inf)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from .._assay.complete import check_fillable, with_gaps
 from .._assay.data import blocks_of, empty_table
@@ -17,8 +16,10 @@ from .._log import warn
 from .._matrix import Matrix, Transform, as_matrix, dense_array, float_dtype, transformed
 from .._matrix.standardized import finite_moments
 from .._workers import Workers
+from .feature_names import Orthologues, counterparts
 from .genes import GeneTable
 from .model import Model, Programs
+from .residual import LEAST_NOISE, relative_residuals
 from .scoring import Origin, Scores, Scoring
 from .select import paired_gene_names
 
@@ -26,8 +27,6 @@ from .select import paired_gene_names
 _NOISY_BELOW = 0.5
 #: Below this coverage a source is rounding error, whatever the user allows.
 _NOTHING_LEFT = 1e-6
-#: A gene keeps at least this share of its variance as noise, however well the model explains it.
-_LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,37 +39,30 @@ class Query:
     genes: GeneTable
 
 
-def _positions(names: pd.Index, reference_names: pd.Index, fitted: np.ndarray) -> np.ndarray:
-    """Each new gene's row in the reference, or −1."""
-    for where, index in (("the reference", reference_names), ("the new data", names)):
-        repeated = index[index.duplicated()].intersection(reference_names[fitted])
-        if len(repeated):
-            raise ValueError(
-                f"Gene names are repeated in {where}, so they cannot be matched: {list(repeated[:5])}. "
-                "Merge or drop the duplicates, or match by a unique identifier."
-            )
-    single = np.flatnonzero(~reference_names.duplicated(keep=False))
-    return np.r_[single, -1][reference_names[single].get_indexer(names)]
-
-
 def match_genes(
-    programs: Programs, slots: dict[int, Slot], gene_symbols: str | None, min_coverage: float
+    programs: Programs,
+    slots: dict[int, Slot],
+    gene_symbols: str | None,
+    orthologues: Orthologues,
+    min_coverage: float,
 ) -> list[Query]:
     """`slots` holds the new matrices, by the number of the model's modality."""
     queries = []
     for number, slot in slots.items():
         own = np.flatnonzero(programs.genes.modality == number)
         names, reference_names = paired_gene_names(slot.var, programs.var.iloc[own], gene_symbols)
-        positions = _positions(names, reference_names, programs.genes.fitted[own])
+        spread = np.where(programs.genes.fitted[own], programs.genes.std[own], 0)
+        positions = counterparts(names, reference_names, spread, orthologues)
         genes = programs.genes.take(np.r_[own, -1][positions])
-        n_shared, n_fitted = int(genes.fitted.sum()), programs.modalities[number].n_fitted
+        n_shared = len(np.unique(positions[genes.fitted]))
+        n_fitted = programs.modalities[number].n_fitted
         fewest = len(programs.table) if len(slots) == 1 else 1
         if n_shared < max(min_coverage * n_fitted, fewest):
             with slot.part.named_in_errors():
                 raise ValueError(
                     f"Only {n_shared} of the {n_fitted} fitted genes are in both: the reference has "
                     f"{list(reference_names[:3])}, the new data {list(names[:3])}. Match by gene_symbols=, "
-                    "or fit the reference on the shared genes."
+                    "pass orthologues=, or fit the reference on the shared genes."
                 )
         queries.append(Query(slot, number, genes))
     return queries
@@ -130,7 +122,7 @@ def _filled(values: np.ndarray, programs: Programs, genes: GeneTable, blocks: li
     """The gaps of new data, filled from what the model makes of its other values. `genes` are all fitted."""
     slopes, weights = genes.slopes, genes.scoring.weights
     explained_variance = ((slopes @ programs.overlap) * slopes).sum(axis=1)
-    noise = np.maximum(genes.std**2 - explained_variance, _LEAST_NOISE * genes.std**2)
+    noise = np.maximum(genes.std**2 - explained_variance, LEAST_NOISE * genes.std**2)
 
     def predict(filled: np.ndarray) -> np.ndarray:
         predicted = genes.mean + (filled - genes.mean) @ weights @ slopes.T
@@ -142,7 +134,7 @@ def _filled(values: np.ndarray, programs: Programs, genes: GeneTable, blocks: li
     return Gaps(values, blocks).from_model(predict, genes.mean, noise)
 
 
-def _prepared_matrix(
+def prepared_matrix(
     programs: Programs, queries: list[Query], transforms: list[Transform | None], n_obs: int, workers: Workers
 ) -> tuple[Matrix, bool]:
     """The shared genes of all modalities side by side, and whether that is just a stored matrix."""
@@ -181,7 +173,7 @@ def score_new(
         with query.slot.part.named_in_errors():
             converts = checks_units or programs.modalities[query.number].assay.is_raw
             transforms.append(conversion(programs, query, workers) if converts else None)
-    matrix, is_stored = _prepared_matrix(programs, queries, transforms, n_obs, workers)
+    matrix, is_stored = prepared_matrix(programs, queries, transforms, n_obs, workers)
     names = [name for query in queries for name in query.slot.var.index[query.genes.fitted]]
     moments = finite_moments(matrix, names)
     blocks = blocks_of([query.genes.fitted.sum() for query in queries])
@@ -192,13 +184,15 @@ def score_new(
             with query.slot.part.named_in_errors():
                 check_units(rows, moments.of_genes(block), programs.reference(query.number, query.genes))
 
-    scoring = GeneTable.joined([query.genes for query in queries]).scoring
+    genes = GeneTable.joined([query.genes for query in queries])
+    scoring = genes.scoring
     plain = scoring.sources(matrix)
     origins = []
     for query, transform, block in zip(queries, transforms, blocks, strict=True):
         check = plain[:, :1] if is_stored else _check(scoring.part(block), query, transform, workers)
         origins.append(Origin(transform, check))
-    return Scores(_aligned(programs, plain, batches), origins)
+    residuals = relative_residuals(matrix, genes, programs.overlap, plain)
+    return Scores(_aligned(programs, plain, batches), origins, residuals)
 
 
 def _check(scoring: Scoring, query: Query, transform: Transform | None, workers: Workers) -> np.ndarray:

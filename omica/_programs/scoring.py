@@ -65,3 +65,5 @@ class Scores:
     sources: Any
     #: One for each modality.
     origins: list[Origin]
+    #: Of a projection: what the programs leave of each observation, against what they left in the fit.
+    residuals: np.ndarray | None = None

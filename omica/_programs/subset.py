@@ -17,6 +17,7 @@ def _columns(genes: GeneTable, chosen: np.ndarray) -> GeneTable:
         signatures=genes.signatures[:, chosen],
         unmixing=genes.unmixing[:, chosen],
         covariances=genes.covariances[:, chosen],
+        spectra=None if genes.spectra is None else genes.spectra[:, chosen],
     )
 
 

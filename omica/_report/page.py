@@ -31,6 +31,8 @@ _MOST_BARS = 100
 _TEST_ROWS = 30
 #: Each of these is compared with every other grouping.
 _CHECKED_FOR_CONFOUNDING = 10
+#: A program counts as a major one of a cell from this share on.
+_MAJOR_SHARE = 0.2
 
 Cards = dict[str, dict[str, Any]]
 
@@ -72,6 +74,13 @@ def render(
     if settings["modalities"]:
         for name, shares in get.variance_by_modality(adata, names, key=key).iterrows():
             cards[str(name)]["shares"] = shares.to_dict()
+    if "usage" in settings["activities"]:
+        for name, shares in get.usage(adata, names, key=key).items():
+            cards[str(name)]["usage"] = {
+                "mean": shares.mean(),
+                "major": (shares >= _MAJOR_SHARE).mean(),
+                "from": _MAJOR_SHARE,
+            }
     _add_charts(cards, adata, obs, basis, key)
     script = (package_files(__package__) / "report.js").read_text(encoding="utf-8")
     style = (package_files(__package__) / "report.css").read_text(encoding="utf-8")

@@ -22,7 +22,7 @@ function append(map, key, value) {
 const genesByName = new Map();
 index.names.forEach((name, gene) => {
   const id = index.ids[gene] || name;
-  const spellings = [name, id, id.replace(/^(ENS\w+)\.\d+$/, "$1")].map((text) => text.toLowerCase());
+  const spellings = [name, ...name.split(/\s*(?:\/\/\/|;)\s*/), id, id.replace(/^(ENS\w+)\.\d+$/, "$1")].map((text) => text.toLowerCase());
   for (const spelling of new Set(spellings)) append(genesByName, spelling, gene);
 });
 

@@ -27,7 +27,9 @@ OUTPUTS = (
     "result.h5mu",
     "report.html",
     "components.csv",
+    "programs.h5ad",
     "sources.csv",
+    "usage.csv",
     "signatures.csv",
     "top_genes.csv",
     "modules.csv",
@@ -108,6 +110,9 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
         "top_genes": get.top_genes(adata, n_genes=50, gene_symbols=symbols, key=key),
         "modules": get.modules(adata, gene_symbols=symbols, key=key),
     }
+    tables["usage"] = pd.DataFrame(columns=["observation"])
+    if "usage" in get.settings(adata, key=key)["activities"]:
+        tables["usage"] = get.usage(adata, key=key).rename_axis("observation").reset_index()
     for name, test in _TESTS.items():
         if get.has(adata, test, key=key):
             tables[name] = getattr(get, test)(adata, key=key)
@@ -130,6 +135,8 @@ def _contents(adata: ad.AnnData, key: str) -> dict[str, str]:
         "top_genes.csv": "The 50 most specific genes of each component.",
         "signatures.csv": "Every gene's weight in every component.",
         "sources.csv": "Every component's activity in every cell or sample.",
+        "usage.csv": "Every program's share of every cell's counts, where usage was computed.",
+        "programs.h5ad": "The programs alone, to score other data with omica project.",
         "covariates.csv": tests("correlations", "Every test against a covariate."),
         "pathways.csv": tests("enrichment", "Every tested gene set that overlaps a module."),
         "differential.csv": tests("differential", "Every test of a difference."),
@@ -161,13 +168,14 @@ def write_results(
     The folder.
     """
     # Imported here, because `io` imports this module to offer its functions.
-    from ..io import write_signatures
+    from ..io import write_programs, write_signatures
 
     folder = Path(folder).expanduser()
     _refuse_foreign_files(folder)
     with staged(folder) as scratch:
         _write_tables(adata, scratch, gene_symbols, key)
         write_signatures(adata, scratch / "supplement.xlsx", gene_symbols=gene_symbols, key=key)
+        write_programs(adata, scratch / "programs.h5ad", key=key)
         write_report(
             adata,
             scratch / "report.html",

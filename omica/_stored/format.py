@@ -33,6 +33,7 @@ _PARAMS = (
 GENE_MATRICES = ("signatures", "unmixing", "covariances")
 GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", "observed")
 _GENE_KEYS = (*GENE_MATRICES, *GENE_COLUMNS, "modality")
+_OF_USAGE = ("spectra", "count_std")
 
 
 def check_version(entry: Entry, key: str) -> None:
@@ -121,7 +122,7 @@ def model_entry(model: Model) -> dict[str, Any]:
         "params": {name: getattr(model.params, name) for name in _PARAMS},
         **_modalities_entry(model),
         "components": model.table,
-        "all_genes": {name: getattr(model.all_genes, name) for name in _GENE_KEYS},
+        "all_genes": {name: getattr(model.all_genes, name) for name in (*_GENE_KEYS, *_OF_USAGE)},
         "n_obs": model.n_obs,
         "n_genes": model.n_genes,
         "overlap": model.overlap,
@@ -135,6 +136,7 @@ def model_entry(model: Model) -> dict[str, Any]:
         "module_method": model.module_method,
         "module_threshold": model.module_threshold,
         "labels": model.labels or None,
+        "imported": model.imported,
     }
 
 
@@ -148,7 +150,10 @@ def read_model(entry: Entry) -> Model:
         params=Params(**{name: entry["params"][name] for name in _PARAMS if name in entry["params"]}),
         modalities=_read_modalities(entry),
         table=long_frame(entry["components"]).set_axis(names),
-        all_genes=GeneTable(**{name: entry["all_genes"][name] for name in _GENE_KEYS}),
+        all_genes=GeneTable(
+            **{name: entry["all_genes"][name] for name in _GENE_KEYS},
+            **{name: entry["all_genes"].get(name) for name in _OF_USAGE},
+        ),
         n_obs=entry["n_obs"],
         overlap=entry["overlap"],
         offsets=entry["offsets"],
@@ -160,6 +165,7 @@ def read_model(entry: Entry) -> Model:
         module_method=entry["module_method"],
         module_threshold=entry.get("module_threshold"),
         labels=dict(entry.get("labels", {})),
+        imported=entry.get("imported"),
     )
 
 

@@ -38,6 +38,18 @@ class Keys:
         return f"{self.sources}_reliable"
 
     @property
+    def usage(self) -> str:
+        return f"{self.sources}_usage"
+
+    @property
+    def spectra(self) -> str:
+        return f"{self.uns}_spectra"
+
+    @property
+    def smooth(self) -> str:
+        return f"{self.sources}_smooth"
+
+    @property
     def removed(self) -> str:
         return f"{self.uns}_removed"
 

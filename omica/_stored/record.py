@@ -79,7 +79,7 @@ class Projection:
         for number, transform in transforms.items():
             bases[number] = None if transform is None else transform.from_base
         n_shared = int(genes.fitted.sum())
-        return cls(n_shared, model.n_genes - n_shared, tuple(bases), batch_key)
+        return cls(n_shared, max(model.n_genes - n_shared, 0), tuple(bases), batch_key)
 
 
 @dataclass(frozen=True)

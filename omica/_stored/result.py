@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._assay.inputs import measured_rows
+from .._checks import one_of
 from .._containers import Default, Part, Slot, check_anndata, detach, obs_table, parts_of, slot_of, var_table
 from .._containers.annotated import loaded
 from .._containers.parts import for_each_part, places_of_features
@@ -154,6 +155,38 @@ class Result:
     def sources(self) -> np.ndarray:
         self.check_one_fit()
         return self.slots.sources()
+
+    def activity(self, on: str) -> np.ndarray:
+        """The sources, or what a later step made of them."""
+        if one_of("on", on, ("sources", "usage", "smooth")) == "sources":
+            return self.sources
+        slot, step = (self.keys.usage, "usage") if on == "usage" else (self.keys.smooth, "spatial")
+        if slot not in self.adata.obsm:
+            raise KeyError(f"There is no obsm[{slot!r}] yet. Run omica.tl.{step} first.")
+        self.check_one_fit()
+        return self.slots.per_component("obsm", slot)
+
+    @property
+    def activities(self) -> list[str]:
+        """What `on=` can be."""
+        slots = {"sources": self.keys.sources, "usage": self.keys.usage, "smooth": self.keys.smooth}
+        return [name for name, slot in slots.items() if slot in self.adata.obsm]
+
+    def store_activity(self, on: str, values: np.ndarray) -> None:
+        """Tests of its earlier values are dropped."""
+        for name, arguments in self.record.arguments.items():
+            if arguments.get("on") == on:
+                self.drop_table(name)
+        self.store_in_obsm(self.keys.usage if on == "usage" else self.keys.smooth, values)
+
+    def store_spectra(self, genes: GeneTable, slot: Slot) -> None:
+        """`genes` follow the columns of the `slot`."""
+        detach(self.adata)
+        if slot.use_raw:
+            self.store_in_model(all_genes=genes)
+            genes = genes.take(slot.own_columns)
+        self.adata.varm[self.keys.spectra] = genes.spectra
+        self.adata.var[self.keys.column("count_std")] = genes.count_std
 
     @property
     def _in_raw(self) -> bool:

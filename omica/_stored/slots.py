@@ -68,6 +68,8 @@ class Slots:
             unmixing=self.per_component("varm", self.keys.unmixing),
             covariances=covariances,
             modality=np.zeros(self.adata.n_vars, int),
+            spectra=self.adata.varm.get(self.keys.spectra),
+            count_std=self._column("count_std") if self.keys.column("count_std") in self.adata.var else None,
         )
 
     def places(self) -> np.ndarray:
@@ -98,10 +100,16 @@ class Slots:
             _write_origin(origin[:, 1 + 2 * number : 3 + 2 * number], slot.part.rows, found)
         adata.obsm[keys.sources] = scores.sources
         adata.obsm[keys.origin] = origin
+        if scores.residuals is not None:
+            adata.obs[keys.column("residual")] = scores.residuals
         own = genes.take(places)
         adata.varm[keys.signatures] = own.signatures
         adata.varm[keys.unmixing] = own.unmixing
         adata.varm[keys.covariances] = own.covariances
+        if own.spectra is not None:
+            adata.varm[keys.spectra] = own.spectra
+        if own.count_std is not None:
+            adata.var[keys.column("count_std")] = own.count_std
         for name in GENE_COLUMNS:
             adata.var[keys.column(name)] = getattr(own, name)
         if is_mudata(adata):
@@ -118,10 +126,11 @@ def _write_origin(columns: np.ndarray, rows: Any, origin: Origin) -> None:
 
 def erase(adata: AnnData, keys: Keys) -> None:
     for slot, names in [
-        (adata.obsm, [keys.sources, keys.reliable, keys.origin]),
-        (adata.varm, [keys.signatures, keys.unmixing, keys.covariances, keys.origin]),
+        (adata.obsm, [keys.sources, keys.reliable, keys.origin, keys.usage, keys.smooth]),
+        (adata.obs, [keys.column("residual")]),
+        (adata.varm, [keys.signatures, keys.unmixing, keys.covariances, keys.origin, keys.spectra]),
         (adata.uns, [keys.uns]),
-        (adata.var, [keys.column(name) for name in GENE_COLUMNS]),
+        (adata.var, [keys.column(name) for name in (*GENE_COLUMNS, "count_std")]),
     ]:
         for name in names:
             if name in slot:

@@ -11,8 +11,10 @@ from ._frames import (
     scan_components,
     signatures,
     sources,
+    spectra,
     survival,
     trace,
+    usage,
 )
 from ._methods import methods
 from ._modalities import variance_by_modality
@@ -40,8 +42,10 @@ __all__ = [
     "settings",
     "signatures",
     "sources",
+    "spectra",
     "survival",
     "top_genes",
     "trace",
+    "usage",
     "variance_by_modality",
 ]

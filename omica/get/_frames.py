@@ -9,9 +9,13 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
+from .._containers import obs_table
+from .._names import On
+from .._programs.flags import flags_of
 from .._programs.select import Selection, display_names, gene_names, labels_of, select, with_verdicts
 from .._stored import DEFAULT_KEY, SCAN_KEY, TABLES, Result, read_scan
 from .._stored.frames import long_frame
+from .._study.controls import control_means
 
 
 def _columns(result: Result, labelled: bool) -> pd.Index:
@@ -19,7 +23,14 @@ def _columns(result: Result, labelled: bool) -> pd.Index:
 
 
 def sources(
-    adata: AnnData, components: Selection = None, *, labelled: bool = False, key: str = DEFAULT_KEY
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    on: On = "sources",
+    control: str | None = None,
+    project: str | None = None,
+    labelled: bool = False,
+    key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """The sources: observations × components.
 
@@ -27,6 +38,11 @@ def sources(
     ----------
     components
         A name (`"IC3"`), a number (3), a label, a verdict (`"reliable"`), a list of these, or `None` for all.
+    on
+        `"usage"` or `"smooth"` give what `tl.usage` or `tl.spatial` made of the sources.
+    control, project
+        Columns of `obs`. The values become relative to the mean of the observations for which `control` is
+        true, within each `project` if that is given. A project without a control gets NaN.
     labelled
         Add each component's label to its column name.
     key
@@ -44,8 +60,53 @@ def sources(
     """
     result = Result(adata, key)
     chosen = select(result.model, components)
-    values = result.sources.take(chosen, axis=1)
+    values = result.activity(on).take(chosen, axis=1)
+    if control is not None or project is not None:
+        values = values - control_means(values, obs_table(adata), control, project)
     return pd.DataFrame(values, adata.obs_names, _columns(result, labelled)[chosen], copy=False)
+
+
+def usage(
+    adata: AnnData, components: Selection = None, *, labelled: bool = False, key: str = DEFAULT_KEY
+) -> pd.DataFrame:
+    """The shares that `tl.usage` found: observations × components. Over all components, a row sums to 1.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.sparse_counts(1000, 500, 4)
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.usage(adata)
+    >>> shares = omica.get.usage(adata, "reliable")
+    """
+    return sources(adata, components, on="usage", labelled=labelled, key=key)
+
+
+def spectra(
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    labelled: bool = False,
+    gene_symbols: str | None = None,
+    key: str = DEFAULT_KEY,
+) -> pd.DataFrame:
+    """The spectra of `tl.usage`: genes × components, each gene's share of a program's counts.
+
+    Abundant genes lead every spectrum. `top_genes` ranks the genes that are specific to a program.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.sparse_counts(1000, 500, 4)
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.usage(adata)
+    >>> per_million = 1e6 * omica.get.spectra(adata)
+    """
+    result = Result(adata, key)
+    chosen = select(result.model, components)
+    values = result.programs.genes.spectra
+    if values is None:
+        raise KeyError(f"There is no varm[{result.keys.spectra!r}] yet. Run omica.tl.usage first.")
+    genes = gene_names(result.programs.var, gene_symbols)
+    return pd.DataFrame(values[:, chosen], genes, _columns(result, labelled)[chosen])
 
 
 def signatures(
@@ -101,7 +162,8 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     reaches); `converged`; `stability` (the mean correlation between runs); `persistence` (the number of fits
     with other numbers of components that found it); `replication` (the correlation between two halves of the
     data); `replicated_in` (`observations`, or `genes` where the observations are too few to halve);
-    `verdict`; its `reason` in words; and `label` if any is set.
+    `verdict`; its `reason` in words; `flags`, which name well-known kinds of genes that lead it (such as
+    `mitochondrial` or `cell cycle`) and never change the verdict; and `label` if any is set.
 
     Examples
     --------
@@ -118,7 +180,8 @@ def components(adata: AnnData, components: Selection = None, *, key: str = DEFAU
         table.insert(list(table).index("verdict"), "replicated_in", result.record.history.halved)
     if (labels != "").any():
         table.insert(0, "label", labels)
-    return table.iloc[select(result.model, components)].copy()
+    chosen = select(result.model, components)
+    return table.iloc[chosen].assign(flags=flags_of(result.programs, chosen))
 
 
 def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:

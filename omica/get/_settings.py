@@ -19,6 +19,8 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     A dict with these entries:
 
     - `modalities`: the names of the fitted modalities of a MuData, or an empty list.
+    - `cells`: whether the observations were fitted as single cells or spots.
+    - `activities`: the values that `on=` can take now.
     - `batch_key`: the column of the batches that the fit corrected, or `None`.
     - `needed`: the `replication` and the `persistence` that a reliable component needs.
     - `arguments`: the recorded arguments of each stored test, under its name in `get.has`. Those that were
@@ -34,6 +36,8 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     result = Result(adata, key)
     return {
         "modalities": result.model.modality_names,
+        "cells": result.model.cells,
+        "activities": result.activities,
         "batch_key": result.model.params.batch_key,
         "needed": {"replication": REPLICATES, "persistence": PERSISTS},
         "arguments": deepcopy(result.record.arguments),

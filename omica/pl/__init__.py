@@ -14,6 +14,7 @@ from ._genes import signatures, top_genes
 from ._meta import meta_components
 from ._modalities import variance_by_modality
 from ._survival import hazard_ratios, survival
+from ._usage import usage
 
 __all__ = [
     "by_group",
@@ -33,5 +34,6 @@ __all__ = [
     "signatures",
     "survival",
     "top_genes",
+    "usage",
     "variance_by_modality",
 ]

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._names import On
 from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
 from . import _style as style
@@ -27,6 +28,7 @@ def scatter(
     y: str | int = "IC2",
     *,
     color: str | None = None,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes:
@@ -51,9 +53,9 @@ def scatter(
     if isinstance(x, pd.Series):
         xs, x_title = x.to_numpy(float, na_value=np.nan), style.text(x.name)
     else:
-        xs, x_title = one_source(adata, x, key)
+        xs, x_title = one_source(adata, x, key, on)
     (ys, y_title), column = (
-        one_source(adata, y, key),
+        one_source(adata, y, key, on),
         None if color is None else style.obs_column(adata, color),
     )
     rows = style.shown_rows(np.nan_to_num((xs - np.nanmean(xs)) / (np.nanstd(xs) or 1)), ys)
@@ -96,6 +98,7 @@ def embedding(
     components: Selection = None,
     *,
     basis: str = "umap",
+    on: On = "sources",
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
@@ -129,10 +132,8 @@ def embedding(
     crowd = np.bincount(pixel, minlength=_PIXELS**2)
     names, axes = style.component_panels(adata, components, key, ax, 2.8, 2.4)
     for name, axis in zip(names, axes, strict=True):
-        values = one_source(adata, name, key)[0][placed]
-        # A rare population sets the scale too, or the noise around it would fill the colours.
-        limit = max(float(np.quantile(np.abs(values[:: len(values) // 100_000 + 1]), 0.995)), 3)
-        colors: dict = {"cmap": "coolwarm", "vmin": -limit, "vmax": limit}
+        values = one_source(adata, name, key, on)[0][placed]
+        colors = style.activity_colors(values, on)
         if len(values) <= style.MOST_POINTS:
             order = np.argsort(np.abs(values))
             size = _point_size(len(values)) / 2.5

@@ -8,6 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .. import get
+from .._names import On
 from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
 from . import _style as style
@@ -19,13 +20,15 @@ _VIOLIN_POINTS = 2000
 _MOST_BARS = 300
 
 
-def one_source(adata: AnnData, component: str | int, key: str) -> tuple[np.ndarray, str]:
+def one_source(adata: AnnData, component: str | int, key: str, on: On = "sources") -> tuple[np.ndarray, str]:
     names = style.titles(adata, component, key)
     if len(names) > 1:
         raise ValueError(
             f"{component!r} selects {len(names)} components. Name one, such as {names.index[0]!r}."
         )
-    return get.sources(adata, names.index[0], key=key).to_numpy()[:, 0], names.iloc[0]
+    return get.sources(adata, names.index[0], on=on, key=key).to_numpy()[:, 0], names.iloc[0] + (
+        "" if on == "sources" else f" ({on})"
+    )
 
 
 @style.styled
@@ -34,6 +37,7 @@ def densities(
     components: Selection = None,
     *,
     log: bool = False,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
     ax: style.Panels = None,
 ) -> np.ndarray:
@@ -53,7 +57,7 @@ def densities(
     """
     names, axes = style.component_panels(adata, components, key, ax, 2.4, 1.9)
     for name, axis in zip(names, axes, strict=True):
-        values = one_source(adata, name, key)[0]
+        values = one_source(adata, name, key, on)[0]
         mean, spread = values.mean(dtype=float), values.std(dtype=float) or 1.0
         span = min(values.min(), mean - 3 * spread), max(values.max(), mean + 3 * spread)
         bins = np.clip(np.ptp(span) / spread * len(values) ** (1 / 3) / 1.8, 12, 150)
@@ -62,7 +66,7 @@ def densities(
         x = np.linspace(max(span[0], mean - 5 * spread), min(span[1], mean + 5 * spread), 200)
         bell = np.exp(-(((x - mean) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
         axis.plot(x, bell, color=style.DARK, linewidth=0.9, linestyle="--", label="Gaussian")
-        axis.set(xlabel="source", ylabel="density")
+        axis.set(xlabel="source" if on == "sources" else on, ylabel="density")
         if log:
             axis.set(yscale="log", ylim=(heights[heights > 0].min() / 2, 10 * max(heights.max(), bell.max())))
         else:
@@ -73,7 +77,13 @@ def densities(
 
 @style.styled
 def by_group(
-    adata: AnnData, component: str | int, groupby: str, *, key: str = DEFAULT_KEY, ax: Axes | None = None
+    adata: AnnData,
+    component: str | int,
+    groupby: str,
+    *,
+    on: On = "sources",
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
 ) -> Axes:
     """One source in each group of an `obs` column: violins or, for small groups, points; with quartiles.
 
@@ -86,7 +96,7 @@ def by_group(
     >>> omica.tl.ica(adata)
     >>> ax = omica.pl.by_group(adata, "IC1", "grade")
     """
-    values, title = one_source(adata, component, key)
+    values, title = one_source(adata, component, key, on)
     groups = style.groups_of(style.obs_column(adata, groupby), _MOST_GROUPS)
     ax = style.one_panel(ax, 4.2, 1 + 0.27 * max(len(groups.categories), 3))
     rng = np.random.default_rng(0)
@@ -125,6 +135,7 @@ def observations(
     component: str | int,
     *,
     color: str | None = None,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
     ax: Axes | None = None,
 ) -> Axes:
@@ -137,7 +148,7 @@ def observations(
     >>> omica.tl.ica(adata)
     >>> ax = omica.pl.observations(adata, "IC1", color="grade")
     """
-    values, title = one_source(adata, component, key)
+    values, title = one_source(adata, component, key, on)
     groups = None if color is None else style.groups_of(style.obs_column(adata, color), 8)
     ax = style.one_panel(ax, np.clip(1.5 + 0.13 * len(values), 4, 11), 2.8)
     palette = [color for color, _ in style.group_styles(0 if groups is None else len(groups.categories))]

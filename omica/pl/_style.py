@@ -245,3 +245,12 @@ def groups_of(column: pd.Series, most: int) -> pd.Categorical:
     codes[kept] = np.arange(most - 1)
     pooled = [*(names[at] for at in kept), f"{len(names) - most + 1} others"]
     return pd.Categorical.from_codes(codes[groups.codes], pd.Index(pooled))
+
+
+def activity_colors(values: np.ndarray, on: str) -> dict[str, Any]:
+    """One colour scale for a component. A rare population sets it too, or noise would fill the colours."""
+    top = float(np.nanquantile(np.abs(values[:: len(values) // 100_000 + 1]), 0.995))
+    if on == "usage":
+        return {"cmap": "viridis_r", "vmin": 0, "vmax": max(top, 0.1)}
+    limit = max(top, 3 if on == "sources" else 1)
+    return {"cmap": "coolwarm", "vmin": -limit, "vmax": limit}

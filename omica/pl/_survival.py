@@ -58,10 +58,11 @@ def survival(
     table = get.survival(adata, key=key).set_index("component")
     result = Result(adata, key)
     arguments = dict(result.record.arguments["survival"])
+    on = arguments.pop("on", "sources")
     design = design_of(result, arguments.pop("sample_key", False), arguments.pop("min_cells", 1))
     follow_up = read_follow_up(design, **arguments)
     names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.3)
-    sources = follow_up.means(get.sources(adata, names, key=key).to_numpy())
+    sources = follow_up.means(get.sources(adata, names, on=on, key=key).to_numpy())
     for name, source, axis in zip(names, sources.T, axes, strict=True):
         group = np.searchsorted(np.quantile(source, np.arange(1, n_groups) / n_groups), source)
         for at, (label, color) in enumerate(_GROUPS[n_groups].items()):

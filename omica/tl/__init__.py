@@ -1,5 +1,6 @@
 """Tools that compute on an AnnData."""
 
+from .._assay.unlogged import NotAmounts
 from .._study.covariates import NothingToRelate
 from ._check import check_annotations
 from ._correlate import correlate
@@ -16,8 +17,10 @@ from ._project import project
 from ._remove import remove_components
 from ._scan import scan_n_comps
 from ._survival import survival
+from ._usage import usage
 
 __all__ = [
+    "NotAmounts",
     "NothingToRelate",
     "check_annotations",
     "correlate",
@@ -34,4 +37,5 @@ __all__ = [
     "scan_n_comps",
     "set_module_cut",
     "survival",
+    "usage",
 ]

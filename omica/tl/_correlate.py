@@ -13,6 +13,7 @@ from .._checks import one_of
 from .._containers import Default, check_writable, is_mudata, obs_table
 from .._log import logger
 from .._matrix import Transform
+from .._names import On
 from .._programs.select import Selection, select, with_verdicts
 from .._stats.multiple import FDR, adjusted
 from .._stored import DEFAULT_KEY, Result
@@ -49,6 +50,7 @@ def correlate(
     layer: str | Default | None = Default.AS_FITTED,
     gene_symbols: str | None = None,
     n_jobs: int | None = None,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """Relate each source to columns of `obs` or `obsm`, or to genes.
@@ -84,6 +86,8 @@ def correlate(
     layer
         Where the expression of genes is read. It is prepared as it was for the fit. A gene that only `raw`
         has is taken as it is stored there.
+    on
+        `"usage"` or `"smooth"` test what `tl.usage` or `tl.spatial` made of the sources.
 
     Returns
     -------
@@ -110,6 +114,7 @@ def correlate(
     check_writable(adata)
     result = Result(adata, key)
     chosen, method = select(result.model, components), one_of("method", method, ("pearson", "spearman"))
+    activity = result.activity(on)
     design = design_of(result, sample_key, min_cells)
     check_enough_samples(design)
     forced = forced_kinds(categorical, numeric)
@@ -141,7 +146,7 @@ def correlate(
             "Add a column that differs between observations, or choose other components."
         )
 
-    sources = result.sources if components is None else result.sources[:, chosen]
+    sources = activity if components is None else activity[:, chosen]
     with start_workers(n_jobs) as workers:
         frame = associations(sources, design, covariates, method, workers)
     frame["component"] = result.model.table.index[chosen[frame["component"]]]
@@ -149,7 +154,9 @@ def correlate(
     position = result.model.table.index.get_indexer(pd.Index(frame["component"]))
     frame = frame.iloc[_ranking(frame, position)]
     columns = [*(item.name for item in covariates), *design.columns, *frame["counted"].unique()]
-    result.store_table("correlations", frame, columns, sample_key=sample_key, most_for_t_test=MOST_FOR_T_TEST)
+    result.store_table(
+        "correlations", frame, columns, on=on, sample_key=sample_key, most_for_t_test=MOST_FOR_T_TEST
+    )
     return with_verdicts(result.model, frame)
 
 

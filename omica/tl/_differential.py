@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from .._containers import check_writable
 from .._log import logger
+from .._names import On
 from .._programs.select import with_verdicts
 from .._stored import DEFAULT_KEY, Result
 from .._study.covariates import as_list, forced_kinds
@@ -29,6 +30,7 @@ def differential(
     reference: object = None,
     categorical: str | Iterable[str] | None = None,
     numeric: str | Iterable[str] | None = None,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """Test which components change with a covariate, by a linear model on each source.
@@ -63,6 +65,8 @@ def differential(
         The level to compare with. By default the first category, or the first in sorted order.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
+    on
+        `"usage"` or `"smooth"` test what `tl.usage` or `tl.spatial` made of the sources.
 
     Returns
     -------
@@ -92,7 +96,7 @@ def differential(
     forced = forced_kinds(categorical, numeric)
     question = Question(covariate, as_list(adjust_for), interaction, groupby, reference, forced)
     comparison, groups = read_question(design, question)
-    sources = pd.DataFrame(result.sources, columns=result.model.table.index, copy=False)
+    sources = pd.DataFrame(result.activity(on), columns=result.model.table.index, copy=False)
     frame = differences(sources, comparison, groups)
 
     incomplete = int((~comparison.complete).sum())
@@ -113,6 +117,7 @@ def differential(
         "differential",
         frame,
         [*question.columns, *design.columns],
+        on=on,
         covariate=covariate,
         adjust_for=[item.name for item in comparison.adjust_for] or None,
         interaction=interaction,

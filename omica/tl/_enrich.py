@@ -12,7 +12,8 @@ from anndata import AnnData
 from .._checks import positive_integer
 from .._containers import check_writable
 from .._files.gene_sets import GeneSets, file_names, read_gene_sets
-from .._programs.enrichment import check_names_match, enrichment
+from .._programs.enrichment import as_in_data, check_names_match, enrichment
+from .._programs.feature_names import Orthologues
 from .._programs.modules import modules_of, resolve_cut
 from .._programs.select import Selection, with_verdicts
 from .._stored import DEFAULT_KEY, Result
@@ -28,6 +29,7 @@ def enrich(
     min_size: int = 2,
     read_from: str | PathLike | Sequence[str | PathLike] | None = None,
     gene_symbols: str | None = None,
+    orthologues: Orthologues = None,
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """Over-representation of gene sets in the up and the down part of each module.
@@ -50,11 +52,15 @@ def enrich(
         Test only sets with this many genes in the background.
     read_from
         For sets that were read beforehand: their files, which `get.methods` then names.
+    orthologues
+        For sets of another species: pairs of names, as in `tl.project`. Letter case alone needs none.
 
     Returns
     -------
     One row per test, the significant ones first and by component: `component`, `direction`, `gene_set`,
-    `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `fold_enrichment`, `pval`, `pval_adj`
+    `overlap`, `module_size`, `set_size`, `background_size`, `expected`, `precision` (the share of the
+    module that is in the set, such as a regulon), `recall` (the share of the set that is in the module),
+    `fold_enrichment`, `pval`, `pval_adj`
     (Benjamini-Hochberg over all rows), `genes` and `verdict`. Rows with an overlap are
     stored (`get.enrichment`).
     """
@@ -62,7 +68,8 @@ def enrich(
     result = Result(adata, key)
     programs = result.programs
     sets = read_gene_sets(gene_sets)
-    check_names_match(programs.var, sets, gene_symbols)
+    check_names_match(programs.var, sets, gene_symbols, orthologues)
+    sets = as_in_data(programs.var, sets, gene_symbols, orthologues)
     cut = resolve_cut(programs, method, threshold)
     min_size = positive_integer("min_size", min_size)
     modules = modules_of(programs, components, cut, gene_symbols)

@@ -6,6 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._containers import MuData
+from .._programs.feature_names import Orthologues
 from .._programs.matching import match
 from .._programs.model import Programs
 from .._stored import DEFAULT_KEY, programs_of
@@ -17,6 +18,7 @@ def match_components(
     *,
     all_pairs: bool = False,
     gene_symbols: str | None = None,
+    orthologues: Orthologues = None,
     key: str = DEFAULT_KEY,
     other_key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
@@ -38,6 +40,8 @@ def match_components(
         Give every pair, instead of each component's best hit.
     gene_symbols
         A column of `var` to match by, in whichever of the two has it.
+    orthologues
+        For fits of two species: pairs of names, as in `tl.project`.
 
     Returns
     -------
@@ -58,4 +62,4 @@ def match_components(
     >>> omica.tl.ica(second, 5)
     >>> matches = omica.tl.match_components(first, second)
     """
-    return match(programs_of(adata, key), programs_of(other, other_key), gene_symbols, all_pairs)
+    return match(programs_of(adata, key), programs_of(other, other_key), gene_symbols, all_pairs, orthologues)

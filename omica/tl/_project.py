@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from anndata import AnnData
@@ -10,15 +11,21 @@ from anndata import AnnData
 from .. import _stored
 from .._assay.inputs import check_all_measured
 from .._checks import check_memory
-from .._containers import Default, MuData, check_writable, obs_table
+from .._containers import Default, MuData, Slot, check_writable, obs_table
 from .._log import logger, warn
 from .._matrix import float_dtype
+from .._programs.feature_names import Orthologues
 from .._programs.genes import GeneTable
+from .._programs.imported import adopted, with_statistics
 from .._programs.model import Programs
 from .._programs.project import check_coverage, match_genes, projected_model, reweigh, score_new
+from .._programs.scoring import Scores
 from .._stored import DEFAULT_KEY, History, Keys, Projection, Record, Result
 from .._study.batches import batch_codes
-from .._workers import start_workers
+from .._workers import Workers, start_workers
+
+#: With less of a component than this, its source is mostly noise.
+_MIN_COVERAGE = 0.2
 
 
 def project(
@@ -28,7 +35,8 @@ def project(
     layer: str | Mapping[str, str | None] | Default | None = Default.AS_FITTED,
     batch_key: str | Default | None = Default.AS_FITTED,
     gene_symbols: str | None = None,
-    min_coverage: float = 0.2,
+    orthologues: Orthologues = None,
+    min_coverage: float = _MIN_COVERAGE,
     check_units: bool = True,
     n_jobs: int | None = None,
     key: str = DEFAULT_KEY,
@@ -47,7 +55,8 @@ def project(
         one total, counts under any other total or base are converted. The modalities of a MuData are matched
         by name, and some may be lacking.
     reference
-        A fit, or its `get.programs`.
+        A fit, its `get.programs`, or what `io.read_programs` gives. Another tool's table has no means, so
+        its sources are relative to the mean of the new data.
     layer
         By default the layer, or `raw`, that the reference was fitted on if `adata` has it, else `X`.
     batch_key
@@ -55,7 +64,10 @@ def project(
         are the batches in the same column of `obs`, or all is one batch. Bulk samples are centred only in the
         batches that you name here, since that also takes out all that a batch's samples share.
     gene_symbols
-        A column of `var` to match by, in whichever of the two has it.
+        A column of `var` to match by, in whichever of the two has it. Names also match as parts of joined
+        names (`A /// B`, `A;B`), and in another letter case.
+    orthologues
+        Pairs of names for one gene in the two species: a dict, or a frame of two columns.
     min_coverage
         Refuse if the shared genes are a smaller share than this of the fitted ones, or carry a smaller share
         of the information on a component (noise and outliers aside).
@@ -74,6 +86,9 @@ def project(
 
     `obsm["X_ica"]`, shape `(n_obs, n_comps)`
         The sources of the new observations.
+    `obs["ica_residual"]`
+        What the programs leave of each observation, as a multiple of what they usually left in the fit.
+        Well above 1, they do not describe it, and its sources mean little.
     `varm["ICs"]`, shape `(n_vars, n_comps)`
         The reference's signatures, on the genes of the new data.
     `uns["ica"]`
@@ -87,37 +102,80 @@ def project(
     >>> sources = omica.get.sources(second)
     """
     check_writable(adata, copy)
+    options = Options(layer, batch_key, gene_symbols, orthologues, min_coverage, check_units)
+    with start_workers(n_jobs) as workers:
+        pending = projected(adata, reference, key, key_added, options, workers)
+    target = adata.copy() if copy else adata
+    pending.store(target)
+    return target if copy else None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `project` that concern the scoring."""
+
+    layer: str | Mapping[str, str | None] | Default | None
+    batch_key: str | Default | None
+    gene_symbols: str | None
+    orthologues: Orthologues
+    min_coverage: float = _MIN_COVERAGE
+    check_units: bool = True
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A projection that is yet to be stored."""
+
+    keys: Keys
+    record: Record
+    scores: Scores
+    slots: dict[int, Slot]
+    genes: GeneTable
+
+    def store(self, target: AnnData) -> None:
+        _stored.write(target, self.keys, self.record, self.scores, self.slots, self.genes)
+
+
+def projected(
+    adata: AnnData,
+    reference: AnnData | Programs,
+    key: str,
+    key_added: str | None,
+    options: Options,
+    workers: Workers,
+) -> Pending:
     programs = _stored.programs_of(reference, key)
-    programs.check_can_score()
+    if programs.imported is None:
+        programs.check_can_score()
     keys = _free_keys(adata, programs, adata is reference, key_added)
-    slots = _stored.slots_for(programs, adata, layer)
+    slots = _stored.slots_for(programs, adata, options.layer)
     check_all_measured(adata, list(slots.values()))
-    batch_column, batches = _batches_of(adata, programs, batch_key)
-    queries, coverage = reweigh(programs, match_genes(programs, slots, gene_symbols, min_coverage))
-    check_coverage(programs, coverage, min_coverage)
+    batch_column, batches = _batches_of(adata, programs, options.batch_key)
+    queries = match_genes(programs, slots, options.gene_symbols, options.orthologues, options.min_coverage)
+    queries, coverage = reweigh(programs, queries)
+    check_coverage(programs, coverage, options.min_coverage)
     check_memory(
-        2 * adata.n_obs * len(programs.table) * float_dtype(queries[0].slot.values.dtype).itemsize,
+        4 * adata.n_obs * len(programs.table) * float_dtype(queries[0].slot.values.dtype).itemsize,
         f"Projecting {adata.n_obs:,} observations",
         "Project them in several parts.",
     )
-    with start_workers(n_jobs) as workers:
-        scores = score_new(programs, queries, adata.n_obs, batches, check_units, workers)
+    if programs.imported is not None:
+        programs, queries[0] = adopted(programs, queries[0], workers)
+        programs, queries[0] = with_statistics(programs, queries[0], workers)
+    scores = score_new(programs, queries, adata.n_obs, batches, options.check_units, workers)
 
     genes = GeneTable.joined([query.genes for query in queries])
     transforms = dict(zip(slots, (origin.transform for origin in scores.origins), strict=True))
     projection = Projection.of(programs, genes, transforms, batch_column)
-    history = (
-        History.unknown(programs)
-        if isinstance(reference, Programs)
-        else Result(reference, key).record.history
-    )
-    record = Record(projected_model(programs, queries, genes, coverage), history, projection)
-    target = adata.copy() if copy else adata
-    _stored.write(target, keys, record, scores, slots, genes)
+    if isinstance(reference, Programs):
+        history = History.unknown(programs)
+    else:
+        history = Result(reference, key).record.history
     logger.info("Projected on %d of the %d fitted genes.", projection.n_shared_genes, programs.n_genes)
     if any(transforms.values()):
         logger.info("The values were first brought into the units of the reference.")
-    return target if copy else None
+    record = Record(projected_model(programs, queries, genes, coverage), history, projection)
+    return Pending(keys, record, scores, slots, genes)
 
 
 def _batches_of(

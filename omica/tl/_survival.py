@@ -12,7 +12,7 @@ from anndata import AnnData
 from .._containers import check_writable
 from .._ica.shape import standard_scores
 from .._log import logger, warn
-from .._names import listed
+from .._names import On, listed
 from .._programs.select import with_verdicts
 from .._stats.multiple import adjusted
 from .._stored import DEFAULT_KEY, Result
@@ -36,6 +36,7 @@ def survival(
     min_cells: int | None = None,
     categorical: str | Iterable[str] | None = None,
     numeric: str | Iterable[str] | None = None,
+    on: On = "sources",
     key: str = DEFAULT_KEY,
 ) -> pd.DataFrame:
     """Relate each source to survival, by a Cox regression of its own.
@@ -58,6 +59,8 @@ def survival(
         Patients with fewer cells are left out. By default that is 10 for cells.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
+    on
+        `"usage"` or `"smooth"` test what `tl.usage` or `tl.spatial` made of the sources.
 
     Returns
     -------
@@ -89,7 +92,7 @@ def survival(
     groups, quantities = as_list(categorical), as_list(numeric)
     design = design_of(result, sample_key, min_cells)
     follow_up = read_follow_up(design, time, event, adjusters, groups, quantities)
-    sources = standard_scores(follow_up.means(result.sources))
+    sources = standard_scores(follow_up.means(result.activity(on)))
     n, n_events = len(sources), int(follow_up.event.sum())
     logger.info("%d of the %d subjects with complete values had the event %r.", n_events, n, event)
     n_outcomes = len(np.unique(np.c_[follow_up.time, follow_up.event], axis=0))
@@ -123,6 +126,7 @@ def survival(
         "survival",
         frame,
         [time, event, *adjusters, *design.columns],
+        on=on,
         time=time,
         event=event,
         adjust_for=adjusters or None,

@@ -1,0 +1,60 @@
+"""Shares of the programs, by group."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from .. import get
+from .._programs.select import Selection
+from .._stored import DEFAULT_KEY
+from . import _style as style
+
+_MOST_GROUPS = 40
+#: Smaller shares are not written into their cell.
+_WRITTEN_FROM = 0.1
+
+
+@style.styled
+def usage(
+    adata: AnnData,
+    groupby: str | None = None,
+    components: Selection = None,
+    *,
+    key: str = DEFAULT_KEY,
+    ax: Axes | None = None,
+) -> Axes:
+    """The mean share of each program in each group of an `obs` column, in percent.
+
+    Programs are ordered by the group that uses them most. Past 40 groups, the smallest are pooled.
+
+    Examples
+    --------
+    >>> import omica
+    >>> adata = omica.datasets.treatment_study()
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.usage(adata)
+    >>> ax = omica.pl.usage(adata, "cell_type")
+    """
+    titles = style.titles(adata, components, key)
+    column = pd.Series(["all"] * adata.n_obs) if groupby is None else style.obs_column(adata, groupby)
+    groups = style.groups_of(column, _MOST_GROUPS)
+    means = get.usage(adata, components, key=key).groupby(groups, observed=True).mean()
+    order = np.lexsort((-means.max().to_numpy(), means.to_numpy().argmax(axis=0)))
+    shares = 100 * means.to_numpy()[:, order]
+    labels = style.distinct_texts(means.index, 24)
+
+    width = 0.22 * shares.shape[1] + 0.07 * max(map(len, labels)) + 1.4
+    ax = style.one_panel(ax, width, max(0.22 * len(shares), 1.6) + 0.07 * titles.str.len().max() + 0.4)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
+    for row, at in np.argwhere(shares >= 100 * _WRITTEN_FROM):
+        color = "white" if shares[row, at] > 0.6 * shares.max() else style.DARK
+        ax.text(at, row, f"{shares[row, at]:.0f}", ha="center", va="center", color=color, fontsize=6.5)
+    style.label_positions(ax, "x", titles.iloc[order].tolist(), rotate=True)
+    style.label_positions(ax, "y", labels)
+    ax.tick_params(length=0)
+    ax.set_ylabel(style.text(groupby or ""))
+    style.color_bar(ax, image, "mean usage (%)")
+    return ax

@@ -1,0 +1,118 @@
+"""`tl.usage`."""
+
+from __future__ import annotations
+
+from anndata import AnnData
+
+from .. import _stored
+from .._assay.unlogged import to_amounts
+from .._containers import Default, check_writable, is_mudata
+from .._matrix import as_matrix
+from .._programs.feature_names import Orthologues
+from .._programs.model import Programs
+from .._programs.usage import learn_spectra, score_usage
+from .._stored import DEFAULT_KEY, Result
+from .._workers import Workers, start_workers
+from ._project import Options, projected
+
+
+def usage(
+    adata: AnnData,
+    reference: AnnData | Programs | None = None,
+    *,
+    layer: str | Default | None = Default.AS_FITTED,
+    base: float | None = None,
+    gene_symbols: str | None = None,
+    orthologues: Orthologues = None,
+    n_jobs: int | None = None,
+    key: str = DEFAULT_KEY,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Divide each observation's counts among the programs: "this cell is 30% program X".
+
+    The model is `counts ≈ depth × usage @ spectra.T`, with Poisson noise. The spectra are learnt by a few
+    steps that start from the sources of `tl.ica`, which stays as it is. Batches are not corrected.
+
+    Parameters
+    ----------
+    adata
+        Counts, linear values, or logs of them. They may be on disk, or a Dask array.
+    reference
+        A fit on which `tl.usage` has run, its `get.programs`, or spectra from `io.read_programs`. Its
+        spectra stay fixed. The data is also projected on it, as by `tl.project`.
+    layer
+        By default the one that was fitted.
+    base
+        The base of the logarithm, for logs that do not show it, such as those of arrays.
+    gene_symbols, orthologues, key_added
+        With a `reference`: as in `tl.project`.
+
+    Returns
+    -------
+    `None`, or with `copy=True` the copy. Sets:
+
+    `obsm["X_ica_usage"]`, shape `(n_obs, n_comps)`
+        Shares that are not negative, and sum to 1 in each row. Those that the counts do not call for are 0.
+        An observation without any count gets about even shares.
+    `varm["ica_spectra"]`, shape `(n_vars, n_comps)`
+        Each gene's share of each program's counts.
+
+    Examples
+    --------
+    >>> adata = omica.datasets.sparse_counts(1000, 500, 4)
+    >>> omica.tl.ica(adata)
+    >>> omica.tl.usage(adata)
+    >>> shares = omica.get.usage(adata)
+    """
+    check_writable(adata, copy)
+    if is_mudata(adata):
+        raise ValueError("Usage divides up one kind of counts. Fit one modality, such as mdata['rna'].")
+    with start_workers(n_jobs) as workers:
+        if reference is None:
+            return _of_own_fit(adata, layer, base, workers, key, copy)
+        programs = _stored.programs_of(reference, key)
+        if programs.genes.spectra is None:
+            raise ValueError(
+                "The reference has no spectra. Run omica.tl.usage on it first, or score the data on its "
+                "weights with omica.tl.project."
+            )
+        # Shares hold across platforms and depths. Only values that omica cannot convert must look alike.
+        is_converted = programs.modalities[0].assay.is_raw
+        options = Options(layer, Default.AS_FITTED, gene_symbols, orthologues, check_units=not is_converted)
+        (slot,) = _stored.slots_for(programs, adata, layer).values()
+        undo_log = to_amounts(slot, base, workers)
+        pending = projected(adata, reference, key, key_added, options, workers)
+        assert pending.genes.spectra is not None
+        used = pending.genes.fitted
+        amounts = as_matrix(slot.values, workers, used, undo_log, in_tiles=True)
+        shares = score_usage(amounts, pending.genes.spectra[used], pending.record.model.cells)
+    target = adata.copy() if copy else adata
+    pending.store(target)
+    Result(target, pending.keys.uns).store_activity("usage", shares)
+    return target if copy else None
+
+
+def _of_own_fit(
+    adata: AnnData, layer: str | Default | None, base: float | None, workers: Workers, key: str, copy: bool
+) -> AnnData | None:
+    result = Result(adata, key)
+    query = result.scored(layer)[0].query
+    values, fitted, cells = query.slot.values, query.genes.fitted, result.model.cells
+    if not fitted.any():
+        raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
+    undo_log = to_amounts(query.slot, base, workers)
+    genes = query.genes
+    # A projection keeps the spectra that came with its reference.
+    if genes.spectra is None or not result.projected:
+        every_gene = as_matrix(values, workers, transform=undo_log, in_tiles=True)
+        genes = learn_spectra(every_gene, genes, result.sources, cells, workers)
+    assert genes.spectra is not None
+    shares = score_usage(
+        as_matrix(values, workers, fitted, undo_log, in_tiles=True), genes.spectra[fitted], cells
+    )
+    target = adata.copy() if copy else adata
+    stored = Result(target, key)
+    stored.store_spectra(genes, query.slot)
+    stored.store_activity("usage", shares)
+    return target if copy else None
