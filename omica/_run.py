@@ -53,6 +53,17 @@ def _add_usage(adata: AnnData, options: Namespace, notes: dict[str, str]) -> Non
         notes["Usage"] = "It was left out, because it needs counts, or logs that can be undone."
 
 
+def _add_space(adata: AnnData, options: Namespace, notes: dict[str, str]) -> None:
+    try:
+        tl.spatial(adata, library_key=options.library_key, n_jobs=options.jobs)
+    except tl.SectionsOverlap as overlap:
+        if not overlap.columns:
+            notes["Sections"] = "The positions overlap and no column parts them, so they were not tested."
+            return
+        notes["Sections"] = f"They were parted by {overlap.columns[0]!r}. --library-key names another column."
+        tl.spatial(adata, library_key=overlap.columns[0], n_jobs=options.jobs)
+
+
 def project(options: Namespace) -> str:
     """What `omica project` does: score new data on saved programs, and write every output or none."""
     io.check_results_folder(options.output, filter(None, [options.input, options.samples, options.programs]))
@@ -108,6 +119,8 @@ def run(options: Namespace) -> str:
         **design,
         **covariates,
     )
+    if options.library_key and (options.library_key not in get.obs(given) or "spatial" not in given.obsm):
+        raise ValueError("--library-key needs positions in obsm['spatial'], and must name a column of obs.")
     if given.n_obs < 3 or given.n_vars < 2:
         raise ValueError(
             f"ICA compares many samples, but the input has {given.n_obs}, with {given.n_vars} genes. "
@@ -138,6 +151,8 @@ def run(options: Namespace) -> str:
         n_jobs=options.jobs,
     )
     tl.set_module_cut(adata, options.module_method, options.module_threshold)
+    if "spatial" in adata.obsm:
+        _add_space(adata, options, notes)
     if isinstance(adata, AnnData):
         _add_usage(adata, options, notes)
         pp.apply_preparation(adata, n_jobs=options.jobs)

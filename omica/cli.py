@@ -60,10 +60,23 @@ def build_parser() -> argparse.ArgumentParser:
         add = command.add_argument_group("preparing").add_argument
         add(
             "--values",
-            choices=["auto", "counts", "intensities", "linear", "proportions", "betas", "log", "scaled"],
+            choices=[
+                "auto",
+                "counts",
+                "intensities",
+                "linear",
+                "proportions",
+                "betas",
+                "log",
+                "log_intensities",
+                "scaled",
+                "peaks",
+                "antibodies",
+                "compositions",
+                "binary",
+            ],
             default="auto",
-            help="counts are normalised and logged, linear values and proportions logged, "
-            "and the rest left as they are",
+            help="the assay, which says how the values are prepared (default: as the data shows)",
         )
         add(
             "--observations",
@@ -161,6 +174,14 @@ def build_parser() -> argparse.ArgumentParser:
             help="columns of whole numbers that are quantities",
         )
         add("--sample-key", metavar="COLUMN", help="each cell's sample or donor, to test at that level")
+        add("--library-key", metavar="COLUMN", help="each spot's section, where the data has positions")
+        add(
+            "--no-library-key",
+            dest="library_key",
+            action="store_const",
+            const=False,
+            help="all positions are of one section",
+        )
         add(
             "--no-sample-key",
             dest="sample_key",

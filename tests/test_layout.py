@@ -11,6 +11,7 @@ LEVELS = [
     {"_run", "_flags"},
     {"tl", "pp", "pl", "io", "datasets", "_report", "_fastica", "_estimator"},
     {"get"},
+    {"_space"},
     {"_study"},
     {"_stored"},
     {"_programs"},

@@ -11,8 +11,7 @@ from .._matrix import Transform
 from .._matrix.standardized import Standardized
 from .._workers import Workers
 from .features import Candidates, Choice, all_features, most_dispersed, most_variable
-from .look import Look
-from .preparation import Plan, Units
+from .preparation import Given, Plan, Units
 from .units import Reference
 from .weights import cell_scale
 
@@ -30,15 +29,19 @@ class Assay(ABC):
     name: str
     #: In a sentence.
     called: str
+    #: What its features are called.
+    features = "genes"
     #: Whether omica transforms such values. If not, they are fitted as the user has prepared them.
     is_raw = True
     #: Whether a zero stands for a value that was not detected.
     zeros_missing = False
     #: Whether its observations can be single cells.
     can_be_cells = True
+    #: Whether they usually are, even where few values are zero.
+    usually_cells = False
 
     @abstractmethod
-    def plan(self, values: Any, look: Look, workers: Workers) -> Plan:
+    def plan(self, given: Given) -> Plan:
         """How to transform the matrix that is to be fitted."""
 
     @abstractmethod

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._checks import check_memory
+from .._log import warn
 from .._matrix import Matrix, Transform, float_dtype, transformed
 from .._matrix.filled import FilledMatrix
 from .._matrix.memory import take_genes
@@ -63,9 +64,9 @@ def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
             f"{str(first)!r}. If they are logs of zero, set them to NaN."
         )
     if (empty := np.isnan(values).all(axis=1)).any():
-        raise ValueError(
+        warn(
             f"{empty.sum()} observations have no value at all, the first in row {empty.argmax()}. "
-            "Leave them out."
+            "They get the sources of an average one. pp.drop_unusable leaves them out."
         )
     check_memory(_COPIES * values.nbytes, "Filling the missing values", "Fit fewer genes or observations.")
 

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._containers import Slot
 from .look import BEYOND_LOGS, CENTRED, Look, growth
 
 #: With fewer observations, a table with many zeros is still a small study.
 _FEWEST_CELLS = 50
 #: The `tail` of logged omics data is 1.2 to 3.1, and that of linear data 5 to 170.
-_LONG_TAIL = 4
+LONG_TAIL = 4
 #: Among the stronger genes, the spread of linear values grows with a power of 0.55 or more.
 _GROWING, _FLAT = 0.5, 0.3
 #: Salmon splits some reads between genes. Rounding to one decimal leaves a tenth of the values whole.
 _WHOLE = 0.25
 #: Normalising methylation arrays leaves a few betas just over 1, or under 0.
 _BETA = 1.1
-#: The weakest values of mass spectrometry are far above this, and those of FPKM far below. Counts that have
-#: zeros also have ones.
-_FLOOR, _FLOOR_OF_WHOLE = 1000, 20
+#: An instrument reports nothing under its floor. Counts that have zeros also have ones, and TPM less.
+_FLOOR = 20
+#: Amplified reads have a floor too, at one molecule, but a lower one than this, and more zeros than this.
+_HIGH_FLOOR, _MANY_ZEROS = 1000, 0.35
+#: Logs of intensities start at about this value, or higher.
+_FLOOR_OF_LOGS = 5
+#: In a microbiome, one taxon commonly has this share of a sample, and counts are not mostly ones and twos.
+_DOMINANT, _LARGE_COUNT = 0.15, 5
+#: Ratios lie around 1, and reach this many times further above it than below it.
+_SKEW_OF_RATIOS = 1.3
 
 
 def _weak_genes_are_counted(look: Look) -> bool:
@@ -64,18 +70,59 @@ def _are_intensities(look: Look, has_gaps: bool) -> bool:
     # Shallow cells have a floor too, at one count, and mostly zeros.
     if look.zero_share > 0.75 or np.isclose(look.shared_total or 0, 1e6, rtol=0.02):
         return False
+    floor = look.quantile(0.01)
+    if look.zero_share > _MANY_ZEROS and look.is_whole:
+        return floor > _HIGH_FLOOR
     if look.zero_share > 0.01:
-        return look.quantile(0.01) > (_FLOOR_OF_WHOLE if look.is_whole else _FLOOR)
-    return look.quantile(0.01) > _FLOOR or (has_gaps and look.whole_share < _WHOLE)
+        return floor > _FLOOR
+    return floor > _HIGH_FLOOR or (has_gaps and (floor > _FLOOR or look.whole_share < _WHOLE))
+
+
+def _zeros_lie_far_below(look: Look) -> bool:
+    """Whether nothing comes near the zeros of these logs, as the logs of single counts would."""
+    if look.negative_share or not 0.01 < look.zero_share < 0.75 or look.log_base is not None:
+        return False
+    is_thin_at_floor = look.quantile(0.2) - look.quantile(0.01) > 0.1 * (
+        look.quantile(0.9) - look.quantile(0.2)
+    )
+    return look.quantile(0.001) > _FLOOR_OF_LOGS and is_thin_at_floor
+
+
+def _are_ratios(look: Look) -> bool:
+    """Positive values around 1, in every gene, whose logs would be more symmetric than they are."""
+    if look.negative_share or look.has_zeros or not len(look.gene_moments[0]):
+        return False
+    low, middle, high = map(look.quantile, (0.01, 0.5, 0.99))
+    around_one = np.abs(np.log2(np.quantile(look.gene_moments[0], [0.1, 0.9]))).max() < 1
+    return bool(around_one and low < 1 < high and high - middle > _SKEW_OF_RATIOS * (middle - low))
+
+
+def _are_taxa(look: Look) -> bool:
+    """Many zeros beside large counts, and a few features that have much of each sample."""
+    largest_shares = np.maximum.reduceat(look.values, look.rows.indptr[:-1]) / look.totals
+    return (
+        look.zero_share > _MANY_ZEROS
+        and np.median(largest_shares) > _DOMINANT
+        and look.quantile(0.5) >= _LARGE_COUNT
+    )
 
 
 def guess_kind(look: Look, in_memory: bool = True) -> str:
+    if look.is_binary:
+        return "binary"
     usual = look.without_wildest_row()
+    if _are_ratios(usual):
+        return "linear"
     kind = _by_shape(usual)
+    if kind == "log" and _zeros_lie_far_below(usual):
+        return "log_intensities"
+    if kind == "proportions" and usual.zero_share > _MANY_ZEROS and not usual.is_normalised_counts:
+        return "compositions"
     # Intensities must be in memory. Without gaps they differ little from linear values, which need not be.
-    if not (in_memory or look.has_gaps or look.zero_share):
-        return kind
-    return "intensities" if kind in ("counts", "linear") and _are_intensities(usual, look.has_gaps) else kind
+    can_be_intensities = in_memory or look.has_gaps or look.zero_share
+    if kind in ("counts", "linear") and can_be_intensities and _are_intensities(usual, look.has_gaps):
+        return "intensities"
+    return "compositions" if kind == "counts" and usual.is_whole and _are_taxa(usual) else kind
 
 
 def _by_shape(look: Look) -> str:
@@ -83,7 +130,7 @@ def _by_shape(look: Look) -> str:
         return "scaled"
     if not look.largest:
         return "log"
-    long_tail = look.tail >= _LONG_TAIL
+    long_tail = look.tail >= LONG_TAIL
     if look.negative_share > 0.01 * (look.largest <= _BETA):
         return "linear" if long_tail and look.largest > BEYOND_LOGS else "log"
     mean, variance = look.gene_moments
@@ -110,21 +157,13 @@ def _by_shape(look: Look) -> str:
             narrow = look.largest < 1.5 * look.quantile(0)
             return "log" if narrow or (not long_tail and _spread_ignores_level(look)) else "linear"
         # Logs of values that are mostly under 1 keep a part of their tail.
-        could_be_logs = look.tail < 2 * _LONG_TAIL and 1 < look.largest < 10
+        could_be_logs = look.tail < 2 * LONG_TAIL and 1 < look.largest < 10
         return "linear" if grows > _GROWING and not could_be_logs else _refuse(look)
     if look.quantile(0.999) > BEYOND_LOGS:
         return "linear" if grows > _GROWING and not _spread_ignores_level(look) else "betas"
     return "betas" if look.largest <= _BETA else "log"
 
 
-def guess_cells(look: Look, n_obs: int, has_positions: bool) -> bool:
-    """Spots count as cells."""
-    return n_obs >= _FEWEST_CELLS and (has_positions or look.is_cells)
-
-
-def declared_log_base(slot: Slot, look: Look) -> float | None:
-    """From scanpy's `uns["log1p"]`. That entry outlives the logs, so the values must be able to be logs."""
-    entry = slot.part.adata.uns.get("log1p")
-    if entry is None or slot.layer is not None or look.is_whole or look.largest > BEYOND_LOGS:
-        return None
-    return None if look.is_normalised_counts else float(entry.get("base") or np.e)
+def guess_cells(look: Look, n_obs: int, is_likely: bool) -> bool:
+    """Spots count as cells. `is_likely` says that the assay or the file speaks for them."""
+    return n_obs >= _FEWEST_CELLS and (is_likely or look.is_cells)

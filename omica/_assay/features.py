@@ -16,9 +16,9 @@ from .preparation import Plan
 #: The log of a lower count is mostly noise.
 _FEWEST_COUNTS = 10
 #: A program needs this many observations.
-_FEWEST_OBSERVATIONS = 3
+FEWEST_OBSERVATIONS = 3
 #: If a filter leaves fewer features than this, and under half, the data is too shallow for it.
-_FEWEST_LEFT = 100
+FEWEST_LEFT = 100
 #: As in scanpy.
 _MEAN_BINS = 20
 
@@ -37,11 +37,15 @@ class Candidates:
     plan: Plan
     cells: bool
     batches: np.ndarray | None
+    #: The choice is among these features, and its mask runs over them alone.
+    own: np.ndarray
+    #: What they are called.
+    called: str
     workers: Workers
 
     @property
     def count(self) -> int:
-        return self.values.shape[1]
+        return int(self.own.sum())
 
     @property
     def sampled(self) -> np.ndarray:
@@ -49,7 +53,7 @@ class Candidates:
         return sample_rows(self.values.shape[0], choosing_rows(self.count))
 
     def prepared_rows(self) -> Any:
-        rows = as_matrix(self.values, self.workers, in_tiles=True).rows(self.sampled)
+        rows = as_matrix(self.values, self.workers, self.own, in_tiles=True).rows(self.sampled)
         return transformed(rows, self.plan.transform, self.sampled)
 
 
@@ -64,12 +68,24 @@ def all_features(candidates: Candidates) -> Choice:
 def well_counted(candidates: Candidates) -> Choice:
     """For bulk counts: the genes with enough counts in several samples."""
     rows = candidates.prepared_rows()
-    needed = min(_FEWEST_OBSERVATIONS, candidates.values.shape[0] // 2)
+    needed = min(FEWEST_OBSERVATIONS, candidates.values.shape[0] // 2)
     mask = _observations_above(rows, np.log1p(_FEWEST_COUNTS)) >= needed
-    if mask.all() or mask.sum() < min(_FEWEST_LEFT, len(mask) / 2):
+    if mask.all() or mask.sum() < min(FEWEST_LEFT, len(mask) / 2):
         return all_features(candidates)
     return Choice(
         mask, f"The {mask.sum():,} genes with {_FEWEST_COUNTS} counts in several samples were fitted."
+    )
+
+
+def seen_in_several(candidates: Candidates, share: float) -> Choice:
+    """The features that are not zero in at least this share of the observations, and in several."""
+    rows = candidates.prepared_rows()
+    needed = max(min(FEWEST_OBSERVATIONS, rows.shape[0] // 2), share * rows.shape[0])
+    mask = _observations_above(rows, 0) >= needed
+    if mask.all() or mask.sum() < 2:
+        return all_features(candidates)
+    return Choice(
+        mask, f"The {mask.sum():,} {candidates.called} that are seen in several observations were fitted."
     )
 
 
@@ -79,7 +95,7 @@ def _highest(candidates: Candidates, score: np.ndarray, count: int) -> Choice:
     mask &= np.isfinite(score)
     if not mask.any():
         return all_features(candidates)
-    return Choice(mask, f"The {mask.sum():,} most variable genes were fitted.")
+    return Choice(mask, f"The {mask.sum():,} most variable {candidates.called} were fitted.")
 
 
 def most_variable(candidates: Candidates, count: int) -> Choice:
@@ -112,7 +128,7 @@ def most_dispersed(candidates: Candidates, count: int) -> Choice:
     if candidates.batches is not None:
         # What a gene differs between batches is no reason to fit it.
         variance = _variance_within(unlogged, candidates.batches[candidates.sampled], candidates.workers)
-    usable = (_observations_above(unlogged, 0) >= _FEWEST_OBSERVATIONS) & (variance > 0)
+    usable = (_observations_above(unlogged, 0) >= FEWEST_OBSERVATIONS) & (variance > 0)
     score = np.full(len(usable), -np.inf)
     if usable.any():
         mean = moments.mean[usable]

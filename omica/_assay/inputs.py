@@ -11,8 +11,10 @@ from anndata import AnnData
 from .._containers import MuData, Part, Slot, parts_of, slot_of
 from .._containers.parts import for_each_part
 from .._log import logger
+from .._matrix import take_genes
 from .._names import listed
 from .._workers import Workers
+from .declared import own_features
 from .look import Look, peek
 from .modality import Modality, Wishes, prepare_modality, recognise
 
@@ -93,6 +95,7 @@ def look_like_cells(whole: AnnData | MuData, observations: str) -> bool:
     """What a fit of `X` would take the observations for."""
     wishes = Wishes(observations=observations)
     for slot in slots_to_fit(whole, None, False):
-        if recognise(slot, Look(peek(slot.values, Workers())), wishes)[1]:
+        own = own_features(slot.var)[0]
+        if recognise(slot, own, Look(take_genes(peek(slot.values, Workers()), own)), wishes)[1]:
             return True
     return False

@@ -28,6 +28,14 @@ CENTRED = 0.2
 _NEARLY_ALL = 0.99
 
 
+class MixedRows(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Some observations hold raw counts and others logs, as after joining two datasets. "
+            "Join their raw counts, or prepare both alike."
+        )
+
+
 def peeked_rows(n: int, p: int) -> np.ndarray:
     size = int(np.clip(_MOST_VALUES // max(p, 1), _FEWEST_ROWS, _MOST_ROWS))
     if n <= size:
@@ -65,6 +73,17 @@ class Look:
             return self
         wildest = np.searchsorted(self.rows.indptr, np.abs(self.values).argmax(), "right") - 1
         return Look(self.rows[np.arange(self.rows.shape[0]) != wildest])
+
+    @property
+    def mixes_counts_and_logs(self) -> bool:
+        """Whether some rows are whole numbers beyond any logarithm, and others logs that show their base."""
+        if self.negative_share or self.largest <= BEYOND_LOGS:
+            return False
+        starts = self.rows.indptr[:-1]
+        whole = np.logical_and.reduceat(self.values == self.values.round(), starts)
+        small = np.maximum.reduceat(self.values, starts) < BEYOND_LOGS / 2
+        logged = small & ~whole
+        return bool((whole & ~small).any() and logged.sum() > 1 and Look(self.rows[logged]).log_base)
 
     def unlogged(self, base: float) -> Look:
         rows = self.rows.copy()
@@ -108,6 +127,10 @@ class Look:
     @property
     def is_whole(self) -> bool:
         return self.whole_share > _NEARLY_ALL
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(len(self.values) and (self.values == 1).all())
 
     @property
     def has_zeros(self) -> bool:

@@ -34,6 +34,8 @@ def _as_mask(slot: Slot, marks: Any) -> np.ndarray:
     if isinstance(marks, pd.Series) and marks.index.is_unique and names.isin(marks.index).all():
         marks = marks[names]
     mask = np.array(np.asarray(marks).tolist())
+    if mask.dtype.kind in "iuf" and np.isin(mask, (0, 1)).all():
+        mask = mask == 1
     marks_fewer_than_raw = mask.shape == (slot.part.adata.n_vars,) and len(mask) != len(names)
     if mask.dtype == bool and marks_fewer_than_raw:
         return np.isin(np.arange(len(names)), slot.own_columns[mask])

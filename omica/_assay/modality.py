@@ -10,17 +10,18 @@ import numpy as np
 from .._checks import one_of, positive_integer
 from .._containers import Default, Slot
 from .._log import logger
-from .._matrix import Transform, is_in_memory, transformed
+from .._matrix import Transform, is_in_memory, take_genes, transformed
 from .._matrix.standardized import check_size
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
-from .detect import guess_cells, guess_kind
+from .declared import declared_kind, declared_log_base, own_features
+from .detect import LONG_TAIL, guess_cells, guess_kind
 from .features import Candidates
 from .kinds import ASSAYS
-from .look import Look, peek, peeked_rows
+from .look import Look, MixedRows, peek, peeked_rows
 from .marked import marked_features, mask_column
-from .preparation import Preparation
+from .preparation import Given, Preparation
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Modality:
     preparation: Preparation
     transform: Transform | None
     mask: np.ndarray
+    #: The features that are of the assay, and those that an observation's size was summed over.
+    own: np.ndarray
+    in_total: np.ndarray
     #: The column of `var` that the mask came from.
     mask_column: str | None
     #: A few prepared rows, over all features.
@@ -61,16 +65,24 @@ class Modality:
         return ASSAYS[self.preparation.kind]
 
 
-def recognise(slot: Slot, look: Look, wishes: Wishes) -> tuple[Assay, bool]:
-    """The assay, and whether the observations are cells. What the user has said goes before any guess."""
-    kind = wishes.values
-    if kind == "auto":
-        kind = guess_kind(look, is_in_memory(slot.values))
-    assay = ASSAYS[kind]
+def _kind_of(slot: Slot, own: np.ndarray, look: Look) -> str:
+    if look.mixes_counts_and_logs:
+        raise MixedRows
+    declared = declared_kind(slot.var[own], look)
+    if declared is not None:
+        return declared
+    if declared_log_base(slot, look) is not None and look.tail < LONG_TAIL:
+        return "log"
+    return guess_kind(look, is_in_memory(slot.values))
+
+
+def recognise(slot: Slot, own: np.ndarray, look: Look, wishes: Wishes) -> tuple[Assay, bool]:
+    """The assay, and whether the observations are cells: as the user says, or the file, or by a guess."""
+    assay = ASSAYS[_kind_of(slot, own, look) if wishes.values == "auto" else wishes.values]
     if wishes.observations != "auto":
         return assay, wishes.observations == "cells"
-    has_positions = "spatial" in slot.part.adata.obsm
-    return assay, assay.can_be_cells and guess_cells(look, slot.values.shape[0], has_positions)
+    is_likely = "spatial" in slot.part.adata.obsm or (assay.usually_cells and look.has_zeros)
+    return assay, assay.can_be_cells and guess_cells(look, slot.values.shape[0], is_likely)
 
 
 def _without_rarely_seen(
@@ -84,7 +96,7 @@ def _without_rarely_seen(
     mask[chosen] = enough
     text = f"Of the values, {np.isnan(gapped).mean():.1%} are missing, and were estimated with the fit."
     if not enough.all():
-        text += f" The {(~enough).sum():,} genes that are seen too rarely were left out."
+        text += f" The {(~enough).sum():,} features that are seen too rarely were left out."
     gapped = gapped[:, enough]
     check_fillable(gapped, list(slot.var.index[mask]))
     return mask, gapped, text
@@ -99,19 +111,32 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
         column = mask_column(slot, wishes.mask_var)
 
     rows = peek(values, workers)
-    look = Look(rows)
-    assay, cells = recognise(slot, look, wishes)
-    plan = assay.plan(values, look, workers)
+    own, left_out = own_features(slot.var)
+    look = Look(take_genes(rows, own))
+    assay, cells = recognise(slot, own, look, wishes)
+    plan = assay.plan(Given(values, look, cells, own, workers))
     if chosen is None:
-        chosen = assay.choose_features(Candidates(values, plan, cells, batches, workers), wishes.n_top_genes)
-    mask, gaps = chosen.mask, ""
+        candidates = Candidates(values, plan, cells, batches, own, assay.features, workers)
+        chosen = assay.choose_features(candidates, wishes.n_top_genes)
+        mask = own.copy()
+        mask[own] = chosen.mask
+    elif wishes.mask_var is Default.HIGHLY_VARIABLE and (chosen.mask & own).any():
+        mask = chosen.mask & own
+    else:
+        # What the user asks for by name is fitted, whatever its type.
+        mask = chosen.mask
+        own, left_out = own | mask, left_out * (not (mask & ~own).any())
+    gaps = ""
     gapped = with_gaps(values, mask, plan.transform)
     if gapped is not None:
         mask, gapped, gaps = _without_rarely_seen(slot, mask, gapped)
 
     verb = "look like" if wishes.values == "auto" else "were declared as"
     steps = f"The values {verb} {plan.called or assay.called}, so {plan.done}"
-    preparation = Preparation(assay.name, plan.units, cells, steps, chosen.description, gaps)
+    preparation = Preparation(
+        assay.name, plan.units, cells, steps, f"{left_out} {chosen.description}".strip(), gaps
+    )
     logger.info("%s", preparation.description)
     peeked = transformed(rows, plan.transform, peeked_rows(*values.shape))
-    return Modality(slot, preparation, plan.transform, mask, column, peeked, gapped)
+    in_total = own if plan.in_total is None else plan.in_total
+    return Modality(slot, preparation, plan.transform, mask, own, in_total, column, peeked, gapped)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .._matrix import Transform
+from .._matrix import Transform, as_matrix
+from .._workers import Workers
+from .look import Look
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,24 @@ class Units:
 
 
 @dataclass(frozen=True)
+class Given:
+    """A matrix that is to be prepared."""
+
+    values: Any
+    #: A look at its `own` features.
+    look: Look
+    cells: bool
+    #: The features that are of this assay, as against guides, antibodies or decoys beside them.
+    own: np.ndarray
+    workers: Workers
+
+    def totals(self, features: np.ndarray | None = None, transform: Transform | None = None) -> np.ndarray:
+        """Each observation's sum over its own features, or over these."""
+        features = self.own if features is None else features
+        return as_matrix(self.values, self.workers, features, transform, in_tiles=True).row_sums()
+
+
+@dataclass(frozen=True)
 class Plan:
     """What an assay will do to one matrix."""
 
@@ -31,6 +52,8 @@ class Plan:
     done: str
     #: What the values are, where that is more exact than the assay's usual words.
     called: str = ""
+    #: The features that an observation's size was summed over, if not all.
+    in_total: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -47,12 +47,21 @@ class Reference:
     #: The genes that the fit has too, and those that it rests on.
     known: np.ndarray
     fitted: np.ndarray
+    #: The genes that an observation's size was summed over.
+    in_total: np.ndarray
     mean: np.ndarray
     std: np.ndarray
     scale: np.ndarray
     unlogged_mean: np.ndarray
-    #: The sum of `unlogged_mean` over all genes that the fit has now.
+    #: The sum of `unlogged_mean` over all such genes that the fit has now.
     unlogged_sum: float
+
+    @property
+    def shared_part(self) -> float:
+        """The share of a library in the fit that the genes of the new data have."""
+        if not self.unlogged_sum > 0:
+            return 1.0
+        return float(np.nansum(self.unlogged_mean[self.in_total]) / self.unlogged_sum)
 
 
 def _form(rows: Any) -> str:
@@ -99,12 +108,10 @@ def to_total(values: Any, rows: Any, reference: Reference, workers: Workers) -> 
     if look.negative_share or not (base or counted):
         return None
     # The shared genes must get the part of the total that they have in the reference.
-    target, genes = total, None
-    if reference.unlogged_sum > 0:
-        target = total * np.nansum(reference.unlogged_mean) / reference.unlogged_sum
+    target, genes = total * reference.shared_part, None
     # Where the reference has lost genes since its fit, the new data's own genes stand in for them.
-    if reference.unlogged_sum > total / SAME_TOTAL:
-        genes = reference.known
+    if reference.unlogged_sum > total / SAME_TOTAL or not reference.in_total[reference.known].all():
+        genes = reference.known & reference.in_total
     if base is not None:
         unlogged = look.unlogged(base)
         if unlogged.shared_total is None and not unlogged.is_whole:
@@ -146,10 +153,10 @@ def _gross_mismatch(rows: Any, moments: Moments, reference: Reference) -> str | 
 
 
 def _library_mismatch(rows: Any, reference: Reference) -> str | None:
-    expected = np.nansum(reference.unlogged_mean)
+    expected = np.nansum(reference.unlogged_mean[reference.in_total])
     if not expected > 0:
         return None
-    totals = Look(rows[:, reference.known]).unlogged(reference.units.base or np.e).totals
+    totals = Look(rows[:, reference.known & reference.in_total]).unlogged(reference.units.base or np.e).totals
     if not len(totals):
         return None
     ratio = np.median(totals) / expected

@@ -12,6 +12,7 @@ from typing import Any
 
 import anndata as ad
 import h5py
+import numpy as np
 import pandas as pd
 
 from .._log import warn
@@ -105,6 +106,18 @@ def _make_strings_plain(group: h5py.Group) -> None:
             _make_strings_plain(group[name])
 
 
+def _write_compressed(group: h5py.Group, name: str, value: Any) -> None:
+    """HDF5 compresses only arrays."""
+    if isinstance(value, Mapping):
+        ad.io.write_elem(group, name, {})
+        for inner_name, inner in value.items():
+            _write_compressed(group[name], inner_name, inner)
+    elif isinstance(value, np.ndarray) and value.size:
+        ad.io.write_elem(group, name, value, dataset_kwargs={"compression": "gzip", "shuffle": True})
+    else:
+        ad.io.write_elem(group, name, value)
+
+
 def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any], compress: bool = False) -> None:
     """Write an AnnData or a MuData. The entries of `more_uns` go into the file, and not into `data`."""
     with ad.settings.override(allow_write_nullable_strings=True):
@@ -115,7 +128,6 @@ def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any], compress: boo
                 _write_mudata(data, target)
         with _opened(path, "r+") as target, h5py.File(target, "r+") as file:
             for name, value in more_uns.items():
-                ad.io.write_elem(
-                    file["uns"], name, value, dataset_kwargs={"compression": "gzip"} if compress else {}
-                )
+                write = _write_compressed if compress else ad.io.write_elem
+                write(file["uns"], name, value)
             _make_strings_plain(file)

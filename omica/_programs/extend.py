@@ -47,6 +47,7 @@ def _chosen_genes(data: Data, found: Components, unmixing: np.ndarray) -> GeneTa
         scale=values.scale,
         unlogged_mean=np.zeros(count),
         observed=np.ones(count) if data.completed is None else data.completed.observed,
+        in_total=np.ones(count, bool),
         modality=values.modality,
     )
 
@@ -96,9 +97,15 @@ def gene_table(
             own_batches = None if batches is None else batches[modality.slot.part.rows]
             rest = regress_genes(matrix, own_sources, own_batches, found.ridge)
             scale = scale_of_others(rest.std, genes, request.scale, data.weights[number])
-            genes = _with_others(genes, mask, rest, scale, found)
+            genes = _with_others(
+                genes, mask, replace(rest, estimated=rest.estimated & modality.own), scale, found
+            )
         unlogged = np.zeros(len(mask))
         if modality.gapped is None:
             unlogged = unlogged_means(modality.peeked, modality.preparation)
-        tables.append(replace(genes, unlogged_mean=unlogged, modality=np.full(len(mask), number)))
+        tables.append(
+            replace(
+                genes, unlogged_mean=unlogged, in_total=modality.in_total, modality=np.full(len(mask), number)
+            )
+        )
     return GeneTable.joined(tables)

@@ -20,6 +20,7 @@ ABSENT = {
     "scale": np.nan,
     "unlogged_mean": 0.0,
     "observed": 1.0,
+    "in_total": True,
     "modality": -1,
     "spectra": 0.0,
     "count_std": 0.0,
@@ -45,6 +46,8 @@ class GeneTable:
     unlogged_mean: np.ndarray
     #: The share of its values that were measured.
     observed: np.ndarray
+    #: Whether it counts toward an observation's size.
+    in_total: np.ndarray
     #: The number of its modality.
     modality: np.ndarray
     #: Its share of each program's counts, once `tl.usage` has run.

@@ -49,6 +49,7 @@ def from_table(weights: pd.DataFrame, kind: str, thresholds: np.ndarray | None) 
         scale=np.ones(p),
         unlogged_mean=np.zeros(p),
         observed=np.ones(p),
+        in_total=every,
         modality=np.zeros(p, int),
         spectra=None if kind == "weights" else values,
     )
@@ -131,6 +132,7 @@ def adopted(programs: Programs, query: Query, workers: Workers) -> tuple[Program
         std=std,
         scale=np.where(fitted & bool(programs.params.scale), std, 1.0),
         unlogged_mean=unlogged_means(modality.peeked, modality.preparation),
+        in_total=modality.in_total,
         modality=np.zeros(len(mask), int),
     )
     base = None if modality.assay.is_raw else modality.preparation.units.base

@@ -107,6 +107,12 @@ class Model:
     def cells(self) -> bool:
         return any(modality.preparation.cells for modality in self.modalities)
 
+    @property
+    def features(self) -> str:
+        """What the features are called."""
+        words = {modality.assay.features for modality in self.modalities}
+        return words.pop() if len(words) == 1 else "features"
+
     def check_can_score(self) -> None:
         if any(modality.appearance is None for modality in self.modalities):
             raise ValueError("This fit does not record the units of its modalities. Run omica.tl.ica again.")
@@ -165,9 +171,12 @@ class Programs(Model):
             appearance=modality.appearance,
             known=genes.modality == number,
             fitted=genes.fitted,
+            in_total=genes.in_total,
             mean=genes.mean,
             std=genes.std,
             scale=genes.scale,
             unlogged_mean=genes.unlogged_mean,
-            unlogged_sum=float(np.nansum(self.genes.unlogged_mean[self.genes.modality == number])),
+            unlogged_sum=float(
+                np.nansum(self.genes.unlogged_mean[(self.genes.modality == number) & self.genes.in_total])
+            ),
         )

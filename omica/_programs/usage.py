@@ -28,7 +28,7 @@ _LEAST_SHARE, _LEAST_RATE = 0.05, 0.01
 _LEARNING_STEPS = {True: 5, False: 30}
 _SCORING_STEPS = {True: 14, False: 100}
 #: A share fades to zero below this part of an even share.
-_NEGLIGIBLE = 0.06
+_NEGLIGIBLE = {True: 0.06, False: 0.01}
 #: The share that a program has at this quantile counts as part of every observation's baseline.
 _BASELINE = 0.1
 #: Rounds over the programs, after which non-negative least squares has all but settled.
@@ -124,19 +124,28 @@ def learn_spectra(
     return replace(genes, spectra=_shares_of(whole, axis=0), count_std=np.sqrt(every_gene.moments().variance))
 
 
-def _shares_of_rows(rows: Any, spectra: np.ndarray, steps: int) -> np.ndarray:
+def _shares_of_rows(rows: Any, spectra: np.ndarray, cells: bool) -> np.ndarray:
     counts = _checked(rows)
     k = spectra.shape[1]
     out = np.empty((counts.shape[0], k), np.float32)
     longest = int(np.diff(counts.indptr).max(initial=0))
-    fit_shares(counts.indptr, counts.indices, counts.data, spectra, longest, steps, _NEGLIGIBLE / k, out)
+    fit_shares(
+        counts.indptr,
+        counts.indices,
+        counts.data,
+        spectra,
+        longest,
+        _SCORING_STEPS[cells],
+        _NEGLIGIBLE[cells] / k,
+        out,
+    )
     return out
 
 
 def score_usage(amounts: Matrix, spectra: np.ndarray, cells: bool) -> np.ndarray:
     """Shares of each observation's whole library. `spectra` has the rows of the genes in `amounts`."""
     covered = spectra.sum(axis=0, dtype=np.float64)
-    shares = amounts.map_rows(_shares_of_rows, _shares_of(spectra, axis=0), _SCORING_STEPS[cells])
+    shares = amounts.map_rows(_shares_of_rows, _shares_of(spectra, axis=0), cells)
     shares /= np.where(covered > 0, covered, np.inf).astype(np.float32)
     shares /= shares.sum(axis=1, keepdims=True)
     return shares

@@ -11,7 +11,11 @@ from anndata import AnnData
 from matplotlib import colormaps
 from PIL import Image
 
+from .. import get
+
 _PIXELS, _MARGIN = 260, 8
+#: The gap between two sections, as a share of the largest.
+_GAP = 0.08
 #: Higher is darker, so the order survives a print in black and white. The last colour is the background.
 _PALETTE = np.r_[colormaps["viridis_r"](np.linspace(0, 1, 31), bytes=True)[:, :3], [[255] * 3]].astype("u1")
 
@@ -21,6 +25,7 @@ class Map:
 
     def __init__(self, slot: str, points: np.ndarray) -> None:
         spatial = "spatial" in slot.lower()
+        self.is_spatial = spatial
         self.name = "the spatial coordinates" if spatial else f"the embedding {slot.removeprefix('X_')}"
         self._placed = np.isfinite(points).all(axis=1)
         # Spatial coordinates count rows from the top, as images do.
@@ -47,7 +52,17 @@ class Map:
         return {"name": self.name, "url": url, "low": low, "high": high}
 
 
-def maps_of(adata: AnnData, basis: str | None) -> list[Map]:
+def _side_by_side(adata: AnnData, key: str) -> np.ndarray:
+    """The positions, with each section moved into its own square of a grid, all on one scale."""
+    places = get.positions(adata, key=key)
+    points, sections = places[["x", "y"]], places["library"].cat.codes.to_numpy()
+    points = (points - points.groupby(sections).transform("min")).to_numpy()
+    columns = int(np.ceil(np.sqrt(sections.max() + 1)))
+    points = points + np.c_[sections % columns, sections // columns] * np.nanmax(points, axis=0) * (1 + _GAP)
+    return np.where(sections[:, None] < 0, np.nan, points)
+
+
+def maps_of(adata: AnnData, basis: str | None, key: str) -> list[Map]:
     """The basis that was asked for, or else an embedding and the spatial coordinates where there are any."""
 
     def first(*names: str) -> str | None:
@@ -58,4 +73,6 @@ def maps_of(adata: AnnData, basis: str | None) -> list[Map]:
         raise KeyError(f"There is no embedding {basis!r}; obsm has {list(adata.obsm)}. Pass one of those.")
     slots = [first("umap", "tsne"), first("spatial")] if basis is None else [first(basis)]
     points = {slot: np.asarray(adata.obsm[slot])[:, :2].astype(float) for slot in slots if slot}
+    if "spatial" in points and np.isfinite(points["spatial"]).all(axis=1).any():
+        points["spatial"] = _side_by_side(adata, key)
     return [Map(slot, xy) for slot, xy in points.items() if np.isfinite(xy).all(axis=1).any()]

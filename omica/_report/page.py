@@ -58,6 +58,7 @@ def render(
         name: {
             "name": name,
             "label": "",
+            "features": settings["features"],
             "replication": np.nan,
             "persistence": np.nan,
             **row,
@@ -80,6 +81,14 @@ def render(
                 "mean": shares.mean(),
                 "major": (shares >= _MAJOR_SHARE).mean(),
                 "from": _MAJOR_SHARE,
+            }
+    if get.has(adata, "spatial", key=key):
+        for name, rows in get.spatial(adata, names, key=key).groupby("component", observed=True):
+            cards[str(name)]["spatial"] = {
+                "morans_i": rows["morans_i"].median(),
+                "n": len(rows),
+                "n_significant": (rows["pval_adj"] <= FDR).sum(),
+                "is_smoothed": rows["steps"].any(),
             }
     _add_charts(cards, adata, obs, basis, key)
     script = (package_files(__package__) / "report.js").read_text(encoding="utf-8")
@@ -187,12 +196,16 @@ def _add_pathways(cards: Cards, adata: AnnData, key: str) -> None:
 
 def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, basis: str | None, key: str) -> None:
     sources = get.sources(adata, list(cards), key=key)
-    maps = maps_of(adata, basis)
+    maps = maps_of(adata, basis, key)
+    on: Any = "smooth" if get.has(adata, "spatial", key=key) else "sources"
+    in_tissue = get.sources(adata, list(cards), on=on, key=key)
     with progress("drawing the report", "components", len(cards)) as bar:
         for name, card in cards.items():
             source = sources[name].to_numpy(float)
             card["histogram"] = charts.histogram(source)
-            card["maps"] = [one.draw(source) for one in maps]
+            card["maps"] = [
+                one.draw(in_tissue[name].to_numpy(float) if one.is_spatial else source) for one in maps
+            ]
             leading = next(iter(card.get("covariates", [])), None)
             if leading is not None and leading["covariate"] in obs:
                 column = obs[leading["covariate"]]

@@ -36,6 +36,7 @@ OUTPUTS = (
     "covariates.csv",
     "differential.csv",
     "survival.csv",
+    "spatial.csv",
     "pathways.csv",
     "supplement.xlsx",
 )
@@ -45,6 +46,7 @@ _TESTS: dict[str, Any] = {
     "covariates": "correlations",
     "differential": "differential",
     "survival": "survival",
+    "spatial": "spatial",
     "pathways": "enrichment",
 }
 #: The entry of `uns` that marks a result as a run's, and lists the files that came with it.
@@ -141,6 +143,7 @@ def _contents(adata: ad.AnnData, key: str) -> dict[str, str]:
         "pathways.csv": tests("enrichment", "Every tested gene set that overlaps a module."),
         "differential.csv": tests("differential", "Every test of a difference."),
         "survival.csv": tests("survival", "Every component's hazard ratio."),
+        "spatial.csv": tests("spatial", "Every component's Moran's I in every section."),
         _result_name(adata): "The data with all results, for use in Python.",
     }
 

@@ -31,7 +31,7 @@ _PARAMS = (
 )
 #: The keys of `all_genes`. The second kind are also columns of `var`.
 GENE_MATRICES = ("signatures", "unmixing", "covariances")
-GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", "observed")
+GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", "observed", "in_total")
 _GENE_KEYS = (*GENE_MATRICES, *GENE_COLUMNS, "modality")
 _OF_USAGE = ("spectra", "count_std")
 

@@ -122,6 +122,7 @@ def _from_version_2(entry: Entry, slots: Slots) -> dict[str, Any]:
         "preparation": preparation,
         "all_genes": {
             **genes,
+            "in_total": np.ones(len(genes["mean"]), bool),
             "modality": np.repeat(np.arange(len(sizes)), sizes),
             "covariances": (genes["signatures"] + entry["offsets"]) @ entry["overlap"],
         },

@@ -20,6 +20,7 @@ TABLES = {
     "enrichment": "tl.enrich",
     "differential": "tl.differential",
     "survival": "tl.survival",
+    "spatial": "tl.spatial",
 }
 
 

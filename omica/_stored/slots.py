@@ -15,7 +15,7 @@ from .format import GENE_COLUMNS
 from .keys import Keys
 
 #: Columns of `var` that a result can do without.
-_OPTIONAL = ("unlogged_mean", "observed")
+_OPTIONAL = ("unlogged_mean", "observed", "in_total")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Slots:
         if name in _OPTIONAL and self.keys.column(name) not in self.adata.var:
             return np.full(self.adata.n_vars, ABSENT[name])
         values = self._array("var", self.keys.column(name))
+        if ABSENT[name] is True:
+            return np.asarray(values != 0)
         if ABSENT[name] is False:
             # An outer join with other data leaves NaN for the genes that it adds.
             return np.asarray(values == 1)

@@ -46,6 +46,13 @@ class Covariate:
     present: np.ndarray
     levels: list[str] | None = None
 
+    def columns(self) -> np.ndarray:
+        """The numbers, or a column of 0 and 1 for each level. NaN is missing."""
+        values = self.values[:, None]
+        if self.levels is not None:
+            values = values == np.arange(len(self.levels))
+        return np.where(self.present[:, None], values, np.nan).astype(np.float32)
+
     def take(self, rows: np.ndarray) -> Covariate:
         return Covariate(self.name, self.values[rows], self.present[rows], self.levels)
 

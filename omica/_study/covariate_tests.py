@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from .._ica.shape import standard_scores
 from .._log import logger
 from .._workers import Workers
 from .association import Covariate, RankedSource, mean_differs_from_zero
@@ -13,6 +14,7 @@ from .covariates import Unusable, check_usable
 from .design import Design, NotEstimable
 from .linear_model import averaging
 from .samples import members_of, per_sample, varies_in
+from .tissue import Tissue, pval_in_tissue
 
 #: What a test counted, where that is no column of `obs`.
 OBSERVATIONS = "observations"
@@ -91,8 +93,26 @@ def _with_model(
     )
 
 
+def _in_tissue(
+    frame: pd.DataFrame, sources: np.ndarray, covariate: Covariate, tissue: Tissue
+) -> pd.DataFrame:
+    """The effect must also hold among as many observations as are independent."""
+    predictors = covariate.columns()
+    at = frame["component"].to_numpy(), pd.Index(covariate.levels or [""]).get_indexer(frame["level"])
+    standard = standard_scores(predictors[covariate.present])
+    r = (standard_scores(sources[covariate.present]).T @ standard / len(standard))[at]
+    t = r * np.sqrt((len(standard) - 2) / np.maximum(1 - r**2, 1e-12))
+    pval = pval_in_tissue(t, frame["n"].to_numpy(), tissue.inflation(sources, predictors)[at])
+    return frame.assign(pval=np.maximum(frame["pval"], pval))
+
+
 def _by_observation(
-    sources: np.ndarray, design: Design, covariates: list[Covariate], method: str, workers: Workers
+    sources: np.ndarray,
+    design: Design,
+    covariates: list[Covariate],
+    method: str,
+    tissue: Tissue | None,
+    workers: Workers,
 ) -> list[pd.DataFrame]:
     frames = []
     for covariate, frame in zip(covariates, _over_rows(sources, covariates, method, workers), strict=True):
@@ -103,6 +123,8 @@ def _by_observation(
             )
         if samples is not None or design.centred_batches is not None:
             frame = _with_model(frame, sources, design, covariate, samples)
+        if samples is None and tissue is not None:
+            frame = _in_tissue(frame, sources, covariate, tissue)
         frames.append(frame)
     return frames
 
@@ -194,11 +216,16 @@ def check_enough_samples(design: Design) -> None:
 
 
 def associations(
-    sources: np.ndarray, design: Design, covariates: list[Covariate], method: str, workers: Workers
+    sources: np.ndarray,
+    design: Design,
+    covariates: list[Covariate],
+    method: str,
+    tissue: Tissue | None,
+    workers: Workers,
 ) -> pd.DataFrame:
     """A row for each source, covariate and level. `component` is the position of the source."""
     if design.samples is None:
-        frames = _by_observation(sources, design, covariates, method, workers)
+        frames = _by_observation(sources, design, covariates, method, tissue, workers)
     else:
         frames = _by_sample(sources, design, design.samples, covariates, method, workers)
     frame = pd.concat(frames, ignore_index=True)

@@ -15,6 +15,7 @@ from .comparison import Comparison
 from .covariates import Unusable, check_usable, from_column
 from .design import Design, NotEstimable
 from .samples import members_of, read_grouping
+from .tissue import Tissue, pval_in_tissue
 
 
 @dataclass(frozen=True)
@@ -132,12 +133,39 @@ def _rows_of_groups(sources: pd.DataFrame, comparison: Comparison, groups: Covar
     return pd.concat(frames, ignore_index=True)
 
 
-def differences(sources: pd.DataFrame, comparison: Comparison, groups: Covariate | None) -> pd.DataFrame:
+def _in_tissue(
+    frame: pd.DataFrame, sources: pd.DataFrame, comparison: Comparison, tissue: Tissue
+) -> pd.DataFrame:
+    """Standard errors and p-values that allow for neighbours being alike."""
+    predictors, levels = comparison.covariate.columns(), comparison.covariate.levels
+    if levels is not None:
+        predictors = predictors - predictors[:, [comparison.reference or 0]]
+    inflation = tissue.inflation(sources.to_numpy(), predictors)
+    # A row that is no level of the covariate, such as an interaction, takes the largest.
+    inflation = np.c_[inflation, inflation.max(axis=1)]
+    inflation = inflation[
+        sources.columns.get_indexer(frame["component"]), pd.Index(levels or []).get_indexer(frame["level"])
+    ]
+    t = (frame["effect"] / frame["se"]).to_numpy()
+    frame = frame.assign(
+        se=frame["se"] * np.sqrt(inflation),
+        pval=np.maximum(frame["pval"], pval_in_tissue(t, frame["n"].to_numpy(), inflation)),
+    )
+    tests = frame.groupby(["component", "group"], sort=False)["pval"]
+    bonferroni = (tests.transform("min") * tests.transform("count")).clip(upper=1)
+    return frame.assign(pval_joint=np.maximum(frame["pval_joint"], bonferroni))
+
+
+def differences(
+    sources: pd.DataFrame, comparison: Comparison, groups: Covariate | None, tissue: Tissue | None = None
+) -> pd.DataFrame:
     """The table of `tl.differential`, most significant first."""
     if groups is None:
         frame = _rows_of_group(sources, comparison, "", np.flatnonzero(comparison.complete))
     else:
         frame = _rows_of_groups(sources, comparison, groups)
+    if tissue is not None:
+        frame = _in_tissue(frame, sources, comparison, tissue)
     frame.insert(frame.shape[1] - 1, "pval_adj", adjusted(frame["pval"].to_numpy()))
     models = frame.groupby(["component", "group"], sort=False)
     joint = models["pval_joint"].first().where(models["pval"].count() > 0)

@@ -6,6 +6,7 @@ from ._layers import proteins_and_transcripts
 from ._pbmc import pbmc68k_reduced
 from ._study import treatment_study
 from ._three_processes import three_processes
+from ._tissue import tissue_sections
 
 __all__ = [
     "bulk_cohorts",
@@ -13,5 +14,6 @@ __all__ = [
     "proteins_and_transcripts",
     "sparse_counts",
     "three_processes",
+    "tissue_sections",
     "treatment_study",
 ]

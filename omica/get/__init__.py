@@ -22,6 +22,7 @@ from ._modules import gene_sets, modules, network
 from ._obs import obs
 from ._programs import programs
 from ._settings import settings
+from ._spatial import positions, spatial
 from ._top_genes import top_genes
 
 __all__ = [
@@ -36,12 +37,14 @@ __all__ = [
     "modules",
     "network",
     "obs",
+    "positions",
     "programs",
     "scan",
     "scan_components",
     "settings",
     "signatures",
     "sources",
+    "spatial",
     "spectra",
     "survival",
     "top_genes",

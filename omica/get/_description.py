@@ -27,7 +27,8 @@ def description(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, str]:
     reasons = {name: f"Chosen automatically, because {reason}." for name, reason in history.choices.items()}
     side = "Sources, across observations" if params.independent == "obs" else "Signatures, across genes"
     lines = {
-        "Data": f"{model.n_obs:,} observations × {model.n_genes:,} fitted genes, {weighting(result)}.",
+        "Data": f"{model.n_obs:,} observations × {model.n_genes:,} fitted {model.features}, "
+        f"{weighting(result)}.",
         "Preparation": model.modalities[0].preparation.description,
         "Components": f"{summarize_verdicts(result.model.table['verdict'])}. "
         f"They explain {result.model.table['variance_ratio'].sum():.1%} of the variance.",

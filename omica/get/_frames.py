@@ -202,7 +202,7 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     return long_frame(Result(adata, key).record.history.trace)
 
 
-def _stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
+def stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
     result = Result(adata, key)
     frame, wanted = result.stored(name), result.model.table.index[select(result.model, components)]
     return with_verdicts(result.model, frame[frame["component"].isin(wanted)])
@@ -222,7 +222,7 @@ def correlations(adata: AnnData, components: Selection = None, *, key: str = DEF
     >>> omica.tl.correlate(adata)
     >>> table = omica.get.correlations(adata, "IC1")
     """
-    return _stored_rows(adata, "correlations", components, key)
+    return stored_rows(adata, "correlations", components, key)
 
 
 def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -240,7 +240,7 @@ def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAU
     >>> omica.tl.enrich(adata, {"immune": immune})
     >>> table = omica.get.enrichment(adata)
     """
-    return _stored_rows(adata, "enrichment", components, key)
+    return stored_rows(adata, "enrichment", components, key)
 
 
 def differential(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -257,7 +257,7 @@ def differential(adata: AnnData, components: Selection = None, *, key: str = DEF
     >>> omica.tl.differential(adata, "grade")
     >>> table = omica.get.differential(adata, "IC1")
     """
-    return _stored_rows(adata, "differential", components, key)
+    return stored_rows(adata, "differential", components, key)
 
 
 def survival(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -276,12 +276,12 @@ def survival(adata: AnnData, components: Selection = None, *, key: str = DEFAULT
     >>> omica.tl.survival(adata, "months", "died")
     >>> table = omica.get.survival(adata, "reliable")
     """
-    return _stored_rows(adata, "survival", components, key)
+    return stored_rows(adata, "survival", components, key)
 
 
 def has(
     adata: AnnData,
-    table: Literal["correlations", "differential", "enrichment", "survival"],
+    table: Literal["correlations", "differential", "enrichment", "spatial", "survival"],
     *,
     key: str = DEFAULT_KEY,
 ) -> bool:

@@ -19,6 +19,7 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     A dict with these entries:
 
     - `modalities`: the names of the fitted modalities of a MuData, or an empty list.
+    - `features`: what the features are called, such as `"genes"` or `"peaks"`.
     - `cells`: whether the observations were fitted as single cells or spots.
     - `activities`: the values that `on=` can take now.
     - `batch_key`: the column of the batches that the fit corrected, or `None`.
@@ -36,6 +37,7 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     result = Result(adata, key)
     return {
         "modalities": result.model.modality_names,
+        "features": result.model.features,
         "cells": result.model.cells,
         "activities": result.activities,
         "batch_key": result.model.params.batch_key,

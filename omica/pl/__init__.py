@@ -13,6 +13,7 @@ from ._distributions import by_group, densities, observations
 from ._genes import signatures, top_genes
 from ._meta import meta_components
 from ._modalities import variance_by_modality
+from ._spatial import spatial
 from ._survival import hazard_ratios, survival
 from ._usage import usage
 
@@ -32,6 +33,7 @@ __all__ = [
     "scan",
     "scatter",
     "signatures",
+    "spatial",
     "survival",
     "top_genes",
     "usage",

@@ -12,6 +12,7 @@ from .._programs.select import Selection
 from .._stored import DEFAULT_KEY
 from . import _style as style
 from ._distributions import one_source
+from ._spatial import spatial
 
 _MOST_GROUPS = 32
 _PIXELS = 200
@@ -109,7 +110,7 @@ def embedding(
     Parameters
     ----------
     basis
-        The embedding's key in `obsm`, with or without `X_`.
+        The embedding's key in `obsm`, with or without `X_`. `"spatial"` is drawn as by `pl.spatial`.
 
     Examples
     --------
@@ -121,6 +122,8 @@ def embedding(
     slot = next((name for name in (f"X_{basis}", basis) if name in adata.obsm), None)
     if slot is None or adata.obsm[slot].shape[1] < 2:
         raise KeyError(f"There is no embedding {basis!r}; obsm has {list(adata.obsm)}. Run sc.tl.umap first.")
+    if slot == "spatial":
+        return spatial(adata, components, on=on, key=key, ax=ax)
     points = np.asarray(adata.obsm[slot])[:, :2]
     placed = np.isfinite(points).all(axis=1)
     points, label = points[placed], style.text(slot.removeprefix("X_").upper())

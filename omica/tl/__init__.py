@@ -1,6 +1,7 @@
 """Tools that compute on an AnnData."""
 
 from .._assay.unlogged import NotAmounts
+from .._space.sections import SectionsOverlap
 from .._study.covariates import NothingToRelate
 from ._check import check_annotations
 from ._correlate import correlate
@@ -16,12 +17,14 @@ from ._module_cut import set_module_cut
 from ._project import project
 from ._remove import remove_components
 from ._scan import scan_n_comps
+from ._spatial import spatial
 from ._survival import survival
 from ._usage import usage
 
 __all__ = [
     "NotAmounts",
     "NothingToRelate",
+    "SectionsOverlap",
     "check_annotations",
     "correlate",
     "dependence",
@@ -36,6 +39,7 @@ __all__ = [
     "remove_components",
     "scan_n_comps",
     "set_module_cut",
+    "spatial",
     "survival",
     "usage",
 ]

@@ -28,7 +28,7 @@ from .._study.covariates import (
     read_covariates,
 )
 from .._study.design import SampleKey
-from .._study.reading import design_of
+from .._study.reading import design_of, tissue_of
 from .._workers import Workers, start_workers
 
 #: A group this small reaches an extreme AUROC easily. It is "very few" only in a study over five times its
@@ -148,7 +148,7 @@ def correlate(
 
     sources = activity if components is None else activity[:, chosen]
     with start_workers(n_jobs) as workers:
-        frame = associations(sources, design, covariates, method, workers)
+        frame = associations(sources, design, covariates, method, tissue_of(result), workers)
     frame["component"] = result.model.table.index[chosen[frame["component"]]]
     frame["pval_adj"] = adjusted(frame["pval"].to_numpy())
     position = result.model.table.index.get_indexer(pd.Index(frame["component"]))

@@ -15,7 +15,7 @@ from .._stored import DEFAULT_KEY, Result
 from .._study.covariates import as_list, forced_kinds
 from .._study.design import SampleKey
 from .._study.differential import Question, differences, read_question
-from .._study.reading import design_of
+from .._study.reading import design_of, tissue_of
 
 
 def differential(
@@ -97,7 +97,7 @@ def differential(
     question = Question(covariate, as_list(adjust_for), interaction, groupby, reference, forced)
     comparison, groups = read_question(design, question)
     sources = pd.DataFrame(result.activity(on), columns=result.model.table.index, copy=False)
-    frame = differences(sources, comparison, groups)
+    frame = differences(sources, comparison, groups, tissue_of(result) if design.samples is None else None)
 
     incomplete = int((~comparison.complete).sum())
     if incomplete:

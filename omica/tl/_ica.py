@@ -78,10 +78,11 @@ def ica(
         over it and stand above the noise. Across observations, or for one run, it takes as many as there are
         principal components above the noise.
     values
-        What the matrix holds. `"counts"` are scaled to one total and logged. `"linear"` values and
-        `"proportions"` are logged. `"intensities"` are brought to one level and logged, and their zeros are
-        missing. `"log"`, `"betas"` and `"scaled"` values are fitted as they are.
-        `"auto"` judges by how the values behave.
+        The assay. `"counts"` are scaled by their size and logged. `"linear"` values and `"proportions"` are
+        logged. `"intensities"` are brought to one level and logged, and in them and in `"log_intensities"`
+        a zero is missing. `"peaks"` get TF-IDF, `"antibodies"` a centred log ratio, and `"compositions"`
+        logs of their shares. `"log"`, `"betas"`, `"scaled"` and `"binary"` values are fitted as they are.
+        `"auto"` goes by what the data declares, and else by how the values behave.
     observations
         `"cells"` for single cells and spots, or `"samples"` for bulk data. `"auto"` takes 50 or more
         observations for cells if even their common genes are often zero, or if they have positions in

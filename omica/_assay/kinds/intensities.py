@@ -9,8 +9,8 @@ import numpy as np
 from ..._matrix import Transform, dense_array, is_in_memory
 from ..._workers import Workers
 from ..base import Assay
-from ..look import BEYOND_LOGS, Look
-from ..preparation import Plan, Units
+from ..look import BEYOND_LOGS
+from ..preparation import Given, Plan, Units
 from ..units import Reference
 
 #: The unit lies this far below the weakest values, so that log(1 + x) is log x.
@@ -48,6 +48,7 @@ def sample_offsets(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndar
 class Intensities(Assay):
     name = "intensities"
     called = "intensities, in which a zero is a missing value"
+    features = "features"
     zeros_missing = True
     can_be_cells = False
 
@@ -61,7 +62,8 @@ class Intensities(Assay):
         sizes = 2.0 ** sample_offsets(logs, usual)
         return self.transform(units, 1 / (units.unit * sizes))
 
-    def plan(self, values: Any, look: Look, workers: Workers) -> Plan:
+    def plan(self, given: Given) -> Plan:
+        values, look = given.values, given.look
         if look.negative_share or not look.largest:
             raise ValueError(
                 "Intensities cannot be negative, nor all zero. Pass values='linear' or values='log'."

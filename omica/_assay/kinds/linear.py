@@ -10,7 +10,7 @@ from ..._matrix import Transform, dense_array
 from ..._workers import Workers
 from ..base import Assay
 from ..look import Look
-from ..preparation import Plan, Units
+from ..preparation import Given, Plan, Units
 from ..units import Reference
 
 #: TPM have an upper decile of this or more, and the custom is to add 1 to them. Smaller units get less.
@@ -35,8 +35,8 @@ class Linear(Assay):
     name = "linear"
     called = "amounts on a linear scale"
 
-    def plan(self, values: Any, look: Look, workers: Workers) -> Plan:
-        units = Units(base=2.0, unit=_unit(look))
+    def plan(self, given: Given) -> Plan:
+        units = Units(base=2.0, unit=_unit(given.look))
         divided = "x" if units.unit == 1 else f"x / {units.unit:.3g}"
         return Plan(units, self.transform(units, 1 / units.unit), f"log2(1 + {divided}) was taken.")
 

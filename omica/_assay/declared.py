@@ -1,0 +1,71 @@
+"""What a file says about its own features. That goes before any guess from the values."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._containers import Slot
+from .look import BEYOND_LOGS, Look
+
+#: 10x's types of features, and their assays. Of several types in one matrix, the first is fitted.
+_FEATURE_TYPES = {"Gene Expression": None, "Peaks": "peaks", "Antibody Capture": "antibodies"}
+#: How the features of an assay are named, and the share of them that must be.
+_NAMES = {
+    "peaks": (r"[\w.]+[:_-]\d+[_-]\d{3,}$", 0.9),
+    "compositions": (r"(.*[|;] ?)?[dkpcofgs]__|(?i:z?otu|asv)[_ ]?\d+$", 0.5),
+    "antibodies": (r"(?i:(adt|prot|anti)[_.-])?(Hu\.|Ms\.)?CD\d+|.*(?i:totalseq)", 0.5),
+}
+#: Enough names to judge by.
+_NAMES_JUDGED = 500
+#: How search engines mark the rows that are no proteins of the sample: by a column, or by a prefix.
+_DECOY_COLUMN = (
+    r"(?i)(is[ _.]?)?(reverse|decoy|(potential[ _.])?contaminant|only[ _.](identified[ _.])?by[ _.]site)"
+)
+_DECOY_PREFIXES = ("REV__", "CON__", "DECOY_", "contam_", "Cont_")
+
+
+def _fitted_type(var: pd.DataFrame) -> str | None:
+    present = set(var["feature_types"]) if "feature_types" in var else set()
+    return next((name for name in _FEATURE_TYPES if name in present), None)
+
+
+def own_features(var: pd.DataFrame) -> tuple[np.ndarray, str]:
+    """The features that belong to the assay, and a sentence on the others."""
+    own, sentences = np.ones(len(var), bool), []
+    fitted_type = _fitted_type(var)
+    if fitted_type is not None and (var["feature_types"] != fitted_type).any():
+        own = (var["feature_types"] == fitted_type).to_numpy(bool)
+        others = ", ".join(map(str, var["feature_types"][~own].unique()))
+        sentences.append(f"Only {fitted_type} was used, and not the {(~own).sum():,} features of {others}.")
+    decoys = np.array(var.index.astype(str).str.startswith(_DECOY_PREFIXES), bool)
+    for column in var.columns[var.columns.astype(str).str.fullmatch(_DECOY_COLUMN)]:
+        decoys |= var[column].astype(object).isin(["+", True, "True"]).to_numpy()
+    if decoys.any() and (own & ~decoys).any():
+        own = own & ~decoys
+        sentences.append(f"The {decoys.sum():,} decoys and contaminants were left out.")
+    return own, " ".join(sentences)
+
+
+def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
+    """The assay that these features are of, if their values are still raw."""
+    if look.negative_share:
+        return None
+    names = var.index[:: len(var) // _NAMES_JUDGED + 1].astype(str).astype(object)
+    fitted_type = _fitted_type(var)
+    by_name = (
+        kind for kind, (pattern, share) in _NAMES.items() if np.mean(names.str.match(pattern)) >= share
+    )
+    kind = next(by_name, None) if fitted_type is None else _FEATURE_TYPES[fitted_type]
+    are_shares = kind == "compositions" and look.has_zeros and (look.largest <= 1 or look.shared_total)
+    return kind if look.is_whole or are_shares else None
+
+
+def declared_log_base(slot: Slot, look: Look) -> float | None:
+    """From scanpy's `uns["log1p"]`. That entry outlives the logs, so the values must be able to be logs."""
+    entry = slot.part.adata.uns.get("log1p")
+    if entry is None or slot.layer is not None or look.negative_share or look.largest > BEYOND_LOGS:
+        return None
+    if look.is_whole or look.is_normalised_counts:
+        return None
+    return float(entry.get("base") or np.e)

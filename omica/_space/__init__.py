@@ -1,0 +1,1 @@
+"""Positions in tissue: sections, neighbours, and what neighbours share."""

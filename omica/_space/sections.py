@@ -1,0 +1,118 @@
+"""Where each observation lies, and in which section. The conventions are squidpy's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+import scipy
+from anndata import AnnData
+
+from .._containers import obs_table
+from .._matrix.sampling import sample_rows
+from .._names import listed
+
+#: A column of `obs`, or `False` to say that all is one section.
+LibraryKey: TypeAlias = str | Literal[False] | None
+
+#: Positions overlap if more than this share of them are repeated.
+_REPEATED = 0.05
+#: Groups lie on top of each other if a neighbour is of another group this often, as a share of chance.
+_MIXED = 0.25
+#: Cells of one section cannot overlap. Across sections, the nearest pairs come this many times closer.
+_CLOSER = 3
+#: A section has at least this many observations, on average.
+_SMALLEST_SECTION = 20
+#: The observations whose neighbours are looked at.
+_PROBES = 5000
+
+
+class SectionsOverlap(ValueError):
+    """Several sections lie on top of each other. `columns` of `obs` could part them."""
+
+    def __init__(self, columns: list[str]) -> None:
+        way_out = (
+            f"The columns that could part them are {listed(columns)}." if columns else "No column parts them."
+        )
+        super().__init__(
+            f"The positions overlap, as those of several sections do. {way_out} Pass the column of sections "
+            "as library_key, or library_key=False if this is one section."
+        )
+        self.columns = columns
+
+
+@dataclass(frozen=True)
+class Sections:
+    positions: np.ndarray
+    #: −1 where the position or the section is missing.
+    codes: np.ndarray
+    names: list[str]
+
+    @property
+    def members(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.codes == code) for code in range(len(self.names))]
+
+
+def positions_of(adata: AnnData) -> np.ndarray:
+    if "spatial" not in adata.obsm:
+        raise KeyError(
+            f"There are no positions in obsm['spatial']; obsm has {list(adata.obsm)}. Put them there."
+        )
+    positions = np.asarray(adata.obsm["spatial"], float)
+    if positions.ndim != 2 or positions.shape[1] < 2 or not np.isfinite(positions).all(axis=1).any():
+        raise ValueError("obsm['spatial'] must have a row of two or three coordinates for each observation.")
+    return positions
+
+
+def _repeated_share(positions: np.ndarray, codes: np.ndarray | int = 0) -> float:
+    return float(pd.DataFrame(positions).assign(section=codes).duplicated().mean())
+
+
+def _overlaid_columns(positions: np.ndarray, obs: pd.DataFrame) -> list[str] | None:
+    """`None` if nothing overlaps. Types of cells mingle too, so sections must show more than that."""
+    groupings = {str(name): pd.factorize(column)[0] for name, column in obs.items()}
+    groupings = {
+        name: codes for name, codes in groupings.items() if 0 < codes.max() < len(codes) / _SMALLEST_SECTION
+    }
+    groupings = dict(sorted(groupings.items(), key=lambda item: item[1].max()))
+    if _repeated_share(positions) > _REPEATED:
+        return [name for name, codes in groupings.items() if _repeated_share(positions, codes) <= _REPEATED]
+    if not groupings:
+        return None
+    probes = sample_rows(len(positions), _PROBES)
+    tree = scipy.spatial.KDTree(positions, balanced_tree=False)
+    distances, nearest = (part[:, 1] for part in tree.query(positions[probes], 2))
+    found = []
+    for name, codes in groupings.items():
+        differs = codes[probes] != codes[nearest]
+        chance = 1 - (np.bincount(codes + 1) / len(codes)) @ (np.bincount(codes + 1) / len(codes))
+        if differs.mean() < _MIXED * chance:
+            continue
+        was_joined = np.count_nonzero(np.diff(codes)) <= codes.max()
+        come_closer = differs.all() or (
+            _CLOSER * np.quantile(distances[differs], 0.02) < np.quantile(distances[~differs], 0.02)
+        )
+        if was_joined or come_closer:
+            found.append(name)
+    return found or None
+
+
+def read_sections(adata: AnnData, library_key: LibraryKey) -> Sections:
+    positions, obs = positions_of(adata), obs_table(adata)
+    placed = np.isfinite(positions).all(axis=1)
+    if library_key is None:
+        columns = _overlaid_columns(positions[placed], obs[placed])
+        if columns is not None:
+            raise SectionsOverlap(columns)
+    if not library_key:
+        return Sections(positions, np.where(placed, 0, -1), [""])
+    if library_key not in obs:
+        raise KeyError(f"library_key={library_key!r} is not a column of obs. It has {list(obs.columns)}.")
+    codes, names = pd.factorize(obs[library_key].where(placed), sort=True)
+    if not 0 < len(names) <= max(len(codes) / 3, 1):
+        raise ValueError(
+            f"obs[{library_key!r}] has {len(names):,} values, so it names no sections. Pass another column."
+        )
+    return Sections(positions, codes, [str(name).removesuffix(".0") for name in names])
