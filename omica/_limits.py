@@ -13,24 +13,26 @@ _PROCESS = Path("/proc/self")
 
 
 def free_memory() -> int:
-    """The bytes that can still be taken, within the limits of control groups and of `ulimit`."""
+    """The bytes that can still be taken, within the limits of control groups, `ulimit` and SLURM."""
     import psutil
 
-    return max(0, min([psutil.virtual_memory().available, *_free_in_groups(), *_free_under_ulimit()]))
+    limits = [*_free_in_groups(), *_free_under_ulimit(), *_free_in_slurm_job()]
+    return max(0, min([psutil.virtual_memory().available, *limits]))
 
 
 def usable_cores() -> int:
     """The cores within CPU affinity, the quotas of control groups and `OMP_NUM_THREADS`."""
     # OpenMP takes a list, with one count for each level of nesting.
     asked = _numbers(os.environ.get("OMP_NUM_THREADS", "").split(",")[0])
+    granted = _numbers(os.environ.get("SLURM_CPUS_PER_TASK", ""))
     # joblib knows the affinity, but only the quota of the topmost group.
-    return min(count for count in [joblib.cpu_count(), *_cores_in_groups(), *asked] if count > 0)
+    return min(count for count in [joblib.cpu_count(), *_cores_in_groups(), *asked, *granted] if count > 0)
 
 
 def _free_in_groups() -> Iterator[int]:
     for group in _control_groups("memory"):
-        limit = _numbers(_read(group / "memory.max") or _read(group / "memory.limit_in_bytes"))
-        if limit:
+        limits = [_read(group / name) for name in ("memory.max", "memory.high", "memory.limit_in_bytes")]
+        if limit := sorted(_numbers(" ".join(limits))):
             used = _numbers(_read(group / "memory.current") or _read(group / "memory.usage_in_bytes"))
             yield limit[0] - max(0, sum(used) - _reclaimable(group))
 
@@ -56,6 +58,18 @@ def _free_under_ulimit() -> Iterator[int]:
             limit, _ = process.rlimit(resource)
             if limit != psutil.RLIM_INFINITY:
                 yield limit - size
+
+
+def _free_in_slurm_job() -> Iterator[int]:
+    """Some clusters set no control group, and kill a job once it is found above its megabytes."""
+    import psutil
+
+    per_node, per_core, cores = (
+        sum(_numbers(os.environ.get(f"SLURM_{name}", "")))
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    if megabytes := per_node or per_core * cores:
+        yield megabytes * 2**20 - psutil.Process().memory_info().rss
 
 
 def _cores_in_groups() -> Iterator[int]:

@@ -8,6 +8,8 @@ import pandas as pd
 from .._containers import Slot
 from .look import BEYOND_LOGS, Look
 
+#: The entry of `uns` in which a reader notes the assay that a file's format declares.
+DECLARED_ASSAY = "omica_assay"
 #: 10x's types of features, and their assays. Of several types in one matrix, the first is fitted.
 _FEATURE_TYPES = {"Gene Expression": None, "Peaks": "peaks", "Antibody Capture": "antibodies"}
 #: How the features of an assay are named, and the share of them that must be.
@@ -59,6 +61,16 @@ def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
     kind = next(by_name, None) if fitted_type is None else _FEATURE_TYPES[fitted_type]
     are_shares = kind == "compositions" and look.has_zeros and (look.largest <= 1 or look.shared_total)
     return kind if look.is_whole or are_shares else None
+
+
+def declared_by_format(slot: Slot, look: Look) -> str | None:
+    """The reader's note outlives the raw values, so they must still look raw."""
+    kind = slot.part.adata.uns.get(DECLARED_ASSAY)
+    is_raw = {
+        "intensities": look.largest > BEYOND_LOGS,
+        "compositions": look.is_whole or look.shared_total is not None,
+    }
+    return kind if is_raw.get(str(kind)) and not look.negative_share else None
 
 
 def declared_log_base(slot: Slot, look: Look) -> float | None:

@@ -15,7 +15,7 @@ from .._matrix.standardized import check_size
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
-from .declared import declared_kind, declared_log_base, own_features
+from .declared import declared_by_format, declared_kind, declared_log_base, own_features
 from .detect import LONG_TAIL, guess_cells, guess_kind
 from .features import Candidates
 from .kinds import ASSAYS
@@ -68,7 +68,7 @@ class Modality:
 def _kind_of(slot: Slot, own: np.ndarray, look: Look) -> str:
     if look.mixes_counts_and_logs:
         raise MixedRows
-    declared = declared_kind(slot.var[own], look)
+    declared = declared_by_format(slot, look) or declared_kind(slot.var[own], look)
     if declared is not None:
         return declared
     if declared_log_base(slot, look) is not None and look.tail < LONG_TAIL:
@@ -94,10 +94,12 @@ def _without_rarely_seen(
         raise ValueError("No gene is seen in enough observations to be fitted. Check the matrix.")
     mask = chosen.copy()
     mask[chosen] = enough
-    text = f"Of the values, {np.isnan(gapped).mean():.1%} are missing, and were estimated with the fit."
-    if not enough.all():
-        text += f" The {(~enough).sum():,} features that are seen too rarely were left out."
     gapped = gapped[:, enough]
+    text = (
+        f"Of the fitted values, {np.isnan(gapped).mean():.1%} were missing, and were estimated with the fit."
+    )
+    if not enough.all():
+        text = f"The {(~enough).sum():,} features that are seen too rarely were left out. {text}"
     check_fillable(gapped, list(slot.var.index[mask]))
     return mask, gapped, text
 

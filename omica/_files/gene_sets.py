@@ -127,4 +127,9 @@ def read_gene_sets(gene_sets: GeneSets) -> dict[str, list[str]]:
         raise ValueError(
             "Gene sets must be a GMT path or another file's, a dict of gene lists, or a long frame."
         )
+    if nested := [name for name, genes in gene_sets.items() if isinstance(genes, Mapping)]:
+        raise ValueError(
+            f"The gene sets are nested: {nested[0]!r} holds a dict, and not a list of genes. "
+            "Pass one dict of gene lists."
+        )
     return {str(name): [_name(gene) for gene in genes if pd.notna(gene)] for name, genes in gene_sets.items()}

@@ -22,8 +22,8 @@ _XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 
 
 def tidy(cell: str) -> str:
-    """macOS writes an accent apart from its letter, which would make two names of one."""
-    return unicodedata.normalize("NFC", cell.strip())
+    """A no-break space, or an accent apart from its letter as on macOS, would make two names of one."""
+    return unicodedata.normalize("NFC", cell.strip()).replace("\u00a0", " ")
 
 
 def filled_width(cells: Sequence[str]) -> int:

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from .._containers.annotated import loaded
 from .._log import warn
 
 
@@ -73,15 +74,19 @@ def _without_none(entry: Any) -> Any:
 
 def _write_anndata(adata: ad.AnnData, target: _File) -> None:
     """`write_h5ad` takes only a path, and changes the annotations in memory."""
-    parts = {"X": adata.X, "raw": adata.raw, "obs": _storable(adata.obs), "var": _storable(adata.var)}
+    parts = {"X": adata.X, "obs": _storable(loaded(adata.obs)), "var": _storable(loaded(adata.var))}
+    if adata.raw is not None:
+        parts["raw"] = {"X": adata.raw.X, "var": _storable(adata.raw.var), "varm": dict(adata.raw.varm)}
     for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
         parts[slot] = {name: value for name, value in getattr(adata, slot).items() if name is not None}
-    parts["uns"] = _without_none(parts["uns"])
+    parts["uns"] = _without_none(loaded(parts["uns"]))
     with h5py.File(target, "w") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         for name, part in parts.items():
             if part is not None:
                 ad.io.write_elem(file, name, part)
+        if "raw" in file:
+            file["raw"].attrs["encoding-type"] = "raw"
 
 
 def _write_mudata(mdata: Any, target: _File) -> None:

@@ -6,7 +6,11 @@ import math
 import re
 from collections.abc import Iterable
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "-", ".", "–"})
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "-", ".", "–", "filtered"}
+    # As cBioPortal writes them.
+    | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
+)
 _OTHER = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f'’"
 _NUMBER = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TypeAlias
 
-from .grid import read_grid
+from .grid import read_grid, tidy
 
 #: The cells of each line, by its number.
 Rows: TypeAlias = dict[int, list[str]]
@@ -19,7 +19,7 @@ def split_at_tabs(text: str) -> Rows:
     rows: Rows = {}
     for number, line in enumerate(text.split("\n"), 1):
         # Spreadsheets put quotes around cells, but a description may also hold a lone one.
-        rows[number] = [cell.strip().strip('"').strip() for cell in line.split("\t")]
+        rows[number] = [tidy(cell.strip().strip('"')) for cell in line.split("\t")]
     return _with_content(rows)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,18 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     # Numba checks only the function's own file for changes, but names the cache after the function.
     function.__qualname__ += f"_{_source_checksum():08x}"
     try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:
         return numba.njit(**_OPTIONS, **options)(function)
+    save = compiled._cache.save_overload
+
+    def save_if_there_is_room(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    # Numba has no setting for this, and a full disk would stop the fit.
+    compiled._cache.save_overload = save_if_there_is_room
+    return compiled
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:

@@ -15,6 +15,8 @@ _NOTABLE_SCORE, _NOTABLE_VARIANCE = 0.3, 0.05
 _NEARLY_ALL = 0.8
 #: The share of one grouping that another must explain. With a batch, less is already a danger.
 _CONFOUNDED, _CONFOUNDED_WITH_BATCH = 0.9, 0.5
+#: Enough observations to know a share of variance to about 0.02.
+_ROWS_REGRESSED = 3000
 _HEATMAP_ROWS, _HEATMAP_COLUMNS = 40, 20
 _CITATION_COLUMN = re.compile(r"(?<![a-z])(?:doi|pmid|pubmed|url)(?![a-z])", re.IGNORECASE)
 _CITATION_VALUE = re.compile(r"\b10\.\d{4,9}/|https?://|doi\.org|^GSE\d+$")
@@ -57,10 +59,41 @@ def notable(table: pd.DataFrame) -> pd.DataFrame:
     return table[(alike.cumcount() == 0) | ~repeats]
 
 
-def batch_links(table: pd.DataFrame, batches: list[str]) -> pd.DataFrame:
+def _explained_share(source: np.ndarray, columns: pd.DataFrame) -> float:
+    """Adjusted R² of a regression on the columns, with a term for each level of those that are no numbers."""
+    terms = pd.get_dummies(columns, dummy_na=True).astype(float)
+    terms = (terms - terms.mean()).fillna(0).to_numpy()
+    centred = source - source.mean()
+    weights, _, rank, _ = np.linalg.lstsq(terms, centred)
+    left = ((centred - terms @ weights) ** 2).sum() / max(len(source) - 1 - rank, 1)
+    return 1 - left / max(centred.var(ddof=1), 1e-300)
+
+
+def batch_links(
+    table: pd.DataFrame, batches: list[str], obs: pd.DataFrame, sources: pd.DataFrame
+) -> pd.DataFrame:
+    """For each component, a batch that explains something beyond the best of the other covariates."""
     linked = (table["pval_adj"] <= FDR) & (table["variance_explained"] >= _NOTABLE_VARIANCE)
-    rows = table[linked & table["covariate"].isin(batches)]
-    return rows.sort_values("variance_explained", ascending=False).drop_duplicates("component")
+    strongest = table[linked & table["covariate"].isin(obs.columns)].sort_values(
+        "variance_explained", ascending=False
+    )
+    is_batch = strongest["covariate"].isin(batches)
+    rivals = strongest[~is_batch].drop_duplicates("component").set_index("component")["covariate"]
+    step = len(obs) // _ROWS_REGRESSED + 1
+
+    def adds_something(row: pd.Series) -> bool:
+        if row["component"] not in rivals:
+            return True
+        source = sources[row["component"]].to_numpy(float)[::step]
+        both = obs[[rivals[row["component"]], row["covariate"]]][::step].astype(
+            {row["covariate"]: "category"}
+        )
+        return (
+            _explained_share(source, both) - _explained_share(source, both.iloc[:, :1]) >= _NOTABLE_VARIANCE
+        )
+
+    rows = strongest[is_batch].drop_duplicates("component")
+    return rows[np.array([adds_something(row) for _, row in rows.iterrows()], bool)]
 
 
 def _explained_by(predictor: np.ndarray, groups: np.ndarray) -> float:

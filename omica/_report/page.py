@@ -16,10 +16,11 @@ from anndata import AnnData
 from .. import get
 from .._log import progress
 from .._names import VERDICTS
-from . import charts, covariates
+from . import charts, covariates, study
 from .covariates import FDR
 from .genes import Genes
 from .maps import maps_of
+from .study import Cards
 
 #: A card's tables stay this short, so that it can be taken in at once.
 _ROWS = 5
@@ -27,14 +28,10 @@ _ROWS = 5
 _NAMED_SAMPLES = 300
 #: More bars would be too thin to point at.
 _MOST_BARS = 100
-#: A test in each cell type gives hundreds of rows, which belong in the exported tables.
-_TEST_ROWS = 30
 #: Each of these is compared with every other grouping.
 _CHECKED_FOR_CONFOUNDING = 10
 #: A program counts as a major one of a cell from this share on.
 _MAJOR_SHARE = 0.2
-
-Cards = dict[str, dict[str, Any]]
 
 
 def render(
@@ -50,6 +47,9 @@ def render(
     table = get.components(adata, components, key=key)
     if table.empty:
         raise ValueError(f"components={components!r} selects no component, so there is nothing to report.")
+    table = table.sort_values(
+        "verdict", key=lambda verdicts: verdicts.map(list(VERDICTS).index), kind="stable"
+    )
     names = list(table.index)
     settings = get.settings(adata, key=key)
     obs = get.obs(adata)
@@ -112,8 +112,8 @@ def render(
         modalities=settings["modalities"],
         links=links,
         has_pathways=has_pathways,
-        differential=_leading_tests(adata, "differential", names, key),
-        survival=_leading_tests(adata, "survival", names, key),
+        differential=study.differences(adata, obs, cards, key),
+        survival=study.survival(adata, cards, key),
         verdicts=VERDICTS,
         needed=settings["needed"],
         gene_index=genes.index(),
@@ -122,20 +122,6 @@ def render(
         # The browser runs the script with this digest, and no other.
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _leading_tests(adata: AnnData, name: Any, components: list[str], key: str) -> dict[str, Any] | None:
-    """The most significant rows of a stored table, and the arguments that made it."""
-    if not get.has(adata, name, key=key):
-        return None
-    table = getattr(get, name)(adata, components, key=key).dropna(subset="pval")
-    arguments = get.settings(adata, key=key)["arguments"][name]
-    return {
-        "rows": table.sort_values("pval", kind="stable")[:_TEST_ROWS].to_dict("records"),
-        "n_tests": len(table),
-        "n_significant": int((table["pval_adj"] <= FDR).sum()),
-        "arguments": arguments | {"adjust_for": list(arguments.get("adjust_for", []))},
-    }
 
 
 def _records(table: pd.DataFrame) -> dict[str, list[dict]]:
@@ -153,7 +139,9 @@ def _add_covariates(cards: Cards, adata: AnnData, obs: pd.DataFrame, key: str) -
     batches = covariates.batch_columns(table, settings["batch_key"])
     notable = covariates.notable(table)
     rows = _records(notable)
-    batch_rows = _records(covariates.batch_links(table, batches))
+    batch_rows = _records(
+        covariates.batch_links(table, batches, obs, get.sources(adata, list(cards), key=key))
+    )
     tested = set(table.dropna(subset="pval")["component"])
     for name, card in cards.items():
         found = rows.get(name, [])
@@ -191,6 +179,7 @@ def _add_pathways(cards: Cards, adata: AnnData, key: str) -> None:
         card["pathways"] = found[:_ROWS]
         card["n_pathways"] = counts.get(name, 0)
         card["pathway"] = next((row for row in found if row["direction"] == way), None)
+        card["all_pathways"] = hits.loc[hits["component"] == name, "gene_set"].tolist()
         card["pathways_tested"] = name in tested
 
 

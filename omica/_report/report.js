@@ -26,13 +26,11 @@ index.names.forEach((name, gene) => {
   for (const spelling of new Set(spellings)) append(genesByName, spelling, gene);
 });
 
-/** A module's genes, each with its rank among those of its direction. */
+/** A module's genes, each with its rank in the module, as in modules.csv. */
 function members(component) {
   const { genes, up, z, weights } = index.modules[component];
-  const counts = [0, 0];
-  const ranked = genes.map((gene, at) => ({ gene, rank: ++counts[up[at]] }));
-  return ranked.map(({ gene, rank }, at) => ({
-    component, gene, rank, of: counts[up[at]], direction: up[at] ? "up" : "down", z: z[at], weight: weights[at],
+  return genes.map((gene, at) => ({
+    component, gene, rank: at + 1, of: genes.length, direction: up[at] ? "up" : "down", z: z[at], weight: weights[at],
   }));
 }
 
@@ -93,8 +91,10 @@ function filter() {
   const words = byId("filter").value.toLowerCase().split(/\s+/);
   const verdict = byId("verdict").value;
   for (const row of rows) {
-    const text = row.textContent.toLowerCase();
-    row.hidden = (verdict !== "" && row.dataset.verdict !== verdict) || !words.every((word) => text.includes(word));
+    const text = `${row.textContent} ${row.dataset.pathways}`.toLowerCase();
+    const genes = index.modules[row.dataset.component]?.genes ?? [];
+    const has = (word) => text.includes(word) || genesByName.get(word)?.some((gene) => genes.includes(gene));
+    row.hidden = (verdict !== "" && row.dataset.verdict !== verdict) || !words.every(has);
   }
   const count = rows.filter((row) => !row.hidden).length;
   byId("count").textContent = `The table shows ${count} of ${rows.length} components.`;

@@ -1,5 +1,6 @@
 """Stored results as labelled frames."""
 
+from ._curves import survival_curves
 from ._description import description
 from ._frames import (
     components,
@@ -47,6 +48,7 @@ __all__ = [
     "spatial",
     "spectra",
     "survival",
+    "survival_curves",
     "top_genes",
     "trace",
     "usage",

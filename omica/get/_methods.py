@@ -24,6 +24,7 @@ _WORKS = {
     "Sastry et al. 2019": "Sastry AV et al. (2019). The Escherichia coli transcriptome mostly consists of "
     "independently regulated modules. Nature Communications 10:5536.",
 }
+_USAGE = "Usage was estimated by a Poisson factorisation of the counts that started from the sources."
 
 
 def _joined(names: Iterable[object]) -> str:
@@ -35,9 +36,12 @@ def _fit(result: Result, facts: dict[str, str]) -> list[str]:
     model, history, params = result.model, result.record.history, result.model.params
     sentences = [facts["Preparation"].rstrip(".") + "."]
     sentences += [f"{name}: {fact}" for name, fact in facts.items() if name.startswith("Modality ")]
-    genes = "features" if result.model.modality_names else f"genes, which were {weighting(result)}"
+    genes = "features" if result.model.modality_names else f"{model.features}, which were {weighting(result)}"
     sentences.append(f"The analysis used {model.n_obs:,} observations and {model.n_genes:,} {genes}.")
-    sentences += [facts[name] for name in ("Batches", "Embedding") if name in facts]
+    if "Batches" in facts:
+        sentences.append(facts["Batches"].removesuffix(history.confounding).strip())
+    if "Embedding" in facts:
+        sentences.append(facts["Embedding"])
     side = "sources across observations" if params.independent == "obs" else "signatures across genes"
     sentences.append(
         f"Independent component analysis was run with omica {history.omica_version}, using FastICA "
@@ -142,7 +146,13 @@ def _design(result: Result, name: str) -> str:
         for part, clause in clauses.items()
         if arguments.get(part, False) not in (False, 1)
     )
-    return text + (f", adjusted for {_joined(arguments['adjust_for'])}" if "adjust_for" in arguments else "")
+    if "adjust_for" in arguments:
+        text += f", adjusted for {_joined(arguments['adjust_for'])}"
+    if arguments.get("on", "sources") != "sources":
+        text += f", with the {arguments['on']} values in place of the sources"
+    if arguments.get("n_incomplete"):
+        text += f", without {arguments['n_incomplete']:,} observations that lacked a value"
+    return text
 
 
 def _enrichment(result: Result) -> str:
@@ -178,13 +188,20 @@ def _tests(result: Result) -> list[str]:
             f"source with a two-sided t-test{_design(result, 'differential')}."
         )
     if result.has("survival"):
+        n, n_events = result.stored("survival")[["n", "n_events"]].iloc[0]
         sentences.append(
             f"Survival ({arguments['survival']['time']}, {arguments['survival']['event']}) was related to "
             "each source by Cox regression (Cox 1972) with Efron's rule for ties and Wald's test"
-            f"{_design(result, 'survival')}."
+            f"{_design(result, 'survival')}. It used the {n:,} subjects with complete values, who had "
+            f"{n_events:,} events."
         )
     if result.has("enrichment"):
         sentences.append(_enrichment(result))
+    if result.has("spatial"):
+        sentences.append(
+            "Spatial patterns were tested by Moran's I within each section. Their sources were averaged over "
+            "neighbours for as many steps as made one half of the genes best predict the other."
+        )
     if sentences:
         sentences.append(
             "P-values were adjusted over all tests of each analysis (Benjamini and Hochberg 1995), and a "
@@ -217,8 +234,10 @@ def methods(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
         [
             *_fit(result, description(adata, key=key)),
             f"The module of a component was {rule}.",
+            *[_USAGE] * ("usage" in result.activities),
             *_tests(result),
             f"The results were read with {libraries}.",
         ]
     )
+    paragraph = paragraph.replace("The values look like", "The values were treated as")
     return "\n".join([paragraph, "", *(work for cited, work in _WORKS.items() if cited in paragraph)])

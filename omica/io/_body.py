@@ -19,7 +19,7 @@ from ._layout import Layout
 #: Totals, and what HTSeq and STAR could not assign.
 _NOT_A_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?:?)|Sum")
 #: The usual spellings of a missing value. The rarer ones take the slow way, through `parse_number`.
-_USUALLY_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "#N/A", "N/A"]
+_USUALLY_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "#N/A", "N/A", "Filtered"]
 
 
 def find_decimal(layout: Layout) -> str:
@@ -37,11 +37,14 @@ def _even_rows(layout: Layout, n_fields: int) -> dict[int, str]:
     """Each row's text by its line, all with as many fields. pandas would fill up a cut-off row in silence."""
     grid, width, texts = layout.grid, len(layout.header), {}
     last_value = max(layout.values or layout.numeric, default=0)
+    # Some programs leave gaps empty, and drop those at the end of a row. Only the last row can be cut off.
+    has_gaps = any("" in row.cells[1 : row.width] for row in layout.sample)
+    trims = has_gaps and all(row.width == len(row.cells) for row in layout.sample)
     for row in layout.body:
         ends_empty = n_fields == width or row.text.endswith(grid.separator * (n_fields - width))
         if row.text.count(grid.separator) == n_fields - 1 and ends_empty:
             texts[row.line] = row.text
-        elif len(row.cells) > last_value and row.width <= width:
+        elif (len(row.cells) > last_value or (trims and row is not layout.body[-1])) and row.width <= width:
             texts[row.line] = joined((row.cells + [""] * n_fields)[:n_fields], grid.separator)
         elif any(map(looks_numeric, row.cells[1:])):
             raise grid.error(

@@ -21,6 +21,8 @@ MIN_ROWS = 5
 _LEVEL_GAP = np.log(10)
 #: Replicates differ by several per cent at least, and rounding by less than this.
 _ROUNDING = 0.005
+#: `A` and `A_norm` are the same sample if they change together by this much from sample to sample.
+_SAME_SAMPLES = 0.5
 
 
 def _whole(values: np.ndarray) -> np.ndarray:
@@ -75,7 +77,7 @@ def _shape(name: str) -> str:
     return re.sub(r"[^\W\d_]+", "a", stem(name))
 
 
-def _are_two_quantities(first: np.ndarray, second: np.ndarray) -> bool:
+def _are_two_quantities(first: np.ndarray, second: np.ndarray, one_is_plain: bool) -> bool:
     """Whether paired columns measure different things, as counts and FPKM do. Tumour and normal do not."""
     if _flat(first).all() or _flat(second).all():
         return False
@@ -93,6 +95,8 @@ def _are_two_quantities(first: np.ndarray, second: np.ndarray) -> bool:
         return True
     # Or they change together from sample to sample, yet differ by gene as no replicates do.
     together = pd.DataFrame(np.reshape(changes, (2, -1)).T).corr("spearman").to_numpy()[0, 1]
+    if one_is_plain and together > _SAME_SAMPLES:
+        return True
     return bool(together > 0.9 and (_median(np.abs(ratio)) > 2 * mismatch.max()).all())
 
 
@@ -120,7 +124,7 @@ def rival_quantities(names: list[str], values: np.ndarray) -> dict[str, list[int
         if len(family) < 2 or 3 * len(samples) * len(family) < len(names):
             continue
         first, *others = family.values()
-        if any(_are_two_quantities(values[first], values[other]) for other in others):
+        if any(_are_two_quantities(values[first], values[other], "" in family) for other in others):
             return family
     return {}
 

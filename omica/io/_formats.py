@@ -5,22 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-import pandas as pd
-
 from .._files.grid import Grid, Row
-from .._log import logger
+from ._exports import declared_columns, export_of, taxon_columns
 from ._headers import is_run_file
 from ._layout import Layout, find_layout
 
-_MAXQUANT_HEADERS = {"Protein IDs", "Majority protein IDs", "Reverse", "Potential contaminant"}
-_MAXQUANT_FLAGS = ("Reverse", "Potential contaminant", "Contaminant")
-#: MaxQuant's quantities, the most processed first. With named experiments, the bare channels are their sums.
-_MAXQUANT = (
-    r"LFQ intensity (.+)",
-    r"Reporter intensity corrected (\d+ .+)",
-    r"Reporter intensity corrected (\d+)",
-    r"Intensity (.+)",
-)
+#: Columns that only the long reports of DIA-NN, Spectronaut and MSstats have.
+_LONG_REPORTS = ({"Run", "Precursor.Id"}, {"R.FileName"}, {"Run", "ProteinName", "Intensity"})
+#: How GCT files write a missing value.
+GCT_MISSING = "-666"
 
 
 def layout_of(grid: Grid) -> Layout:
@@ -28,9 +21,23 @@ def layout_of(grid: Grid) -> Layout:
         return replace(layout, grid=replace(grid, usual_decimal="."))
     _refuse_reports(grid)
     layout = find_layout(grid)
-    if values := _run_files(layout) or _maxquant(layout):
-        return replace(layout, grid=replace(grid, usual_decimal="."), values=values, declared=True)
-    return layout
+    if any(columns <= set(layout.header) for columns in _LONG_REPORTS):
+        raise grid.error(
+            "this is a report in long form, with a row for each run and feature. Use the program's matrix "
+            "or pivot report, with a column for each run."
+        )
+    values = _run_files(layout) or declared_columns(layout) or taxon_columns(layout)
+    if not values:
+        return layout
+    export = export_of(layout)
+    return replace(
+        layout,
+        grid=replace(grid, usual_decimal="."),
+        values=values,
+        declared=True,
+        transposed=values == taxon_columns(layout),
+        assay="intensities" if "Protein.Group" in layout.header else getattr(export, "assay", None),
+    )
 
 
 def _refuse_reports(grid: Grid) -> None:
@@ -58,7 +65,9 @@ def _gct(grid: Grid) -> Layout | None:
         raise grid.error("a GCT file states its numbers of genes and samples here. Add them.", stated)
     n_genes, n_samples, n_annotations, n_descriptions = [*sizes, 1, 0][:4]
     start = header.width - n_samples
-    layout = _headed(grid, header, rows[n_descriptions:], [row.cells for row in rows[:n_descriptions]], start)
+    facts = [["" if cell == GCT_MISSING else cell for cell in row.cells] for row in rows[:n_descriptions]]
+    layout = _headed(grid, header, rows[n_descriptions:], facts, start)
+    layout.missing = float(GCT_MISSING)
     # GTEx has one column of text more than it states.
     extra_text = start > n_annotations + 1 and start - 1 not in layout.numeric
     if len(layout.body) != n_genes or not (start == n_annotations + 1 or extra_text):
@@ -99,36 +108,3 @@ def _run_files(layout: Layout) -> list[int]:
         return list(range(runs[0], len(layout.header)))
     is_dia_nn = runs and {"Protein.Group", "Genes"} & {*layout.header}
     return list(range(runs[0], runs[-1] + 1)) if is_dia_nn else []
-
-
-def _is_maxquant(layout: Layout) -> bool:
-    return not _MAXQUANT_HEADERS.isdisjoint(layout.header)
-
-
-def _maxquant(layout: Layout) -> list[int]:
-    # In a labelled experiment, the totals of each label are named like samples.
-    if not _is_maxquant(layout) or "Intensity H" in layout.header:
-        return []
-    families = (
-        [at for at, name in enumerate(layout.header) if re.fullmatch(kind, name)] for kind in _MAXQUANT
-    )
-    return next(filter(None, families), [])
-
-
-def without_quantity(layout: Layout, names: list[str]) -> list[str]:
-    """The sample names within MaxQuant's headers."""
-    for kind in (*_MAXQUANT, r"iBAQ (.+)") if _is_maxquant(layout) else ():
-        if all(re.fullmatch(kind, name) for name in names):
-            return [re.sub(kind, r"\1", name) for name in names]
-    return names
-
-
-def real_proteins(layout: Layout, cells: pd.DataFrame) -> pd.DataFrame:
-    """The rows that MaxQuant marks neither as decoys nor as contaminants."""
-    if not _is_maxquant(layout):
-        return cells
-    marks = [at for at, name in enumerate(layout.header) if name in _MAXQUANT_FLAGS]
-    marked = cells[marks].isin(["+"]).any(axis=1) | cells[layout.names].str.startswith(("REV__", "CON__"))
-    if marked.any():
-        logger.info("Left out %d rows that MaxQuant marks as decoys or contaminants.", marked.sum())
-    return cells[~marked]

@@ -21,7 +21,7 @@ def read_h5mu(path: Path, layer: str | None, stream: bool | None) -> MuData:
         with warnings.catch_warnings():
             # About names that repeat between modalities, which does not matter here.
             warnings.simplefilter("ignore")
-            mdata = mudata.read_h5mu(path)
+            mdata = mudata.read_zarr(path) if path.is_dir() else mudata.read_h5mu(path)
     except (OSError, KeyError, TypeError, ValueError, EOFError) as error:
         raise ValueError(
             f"{path.name} cannot be read as h5mu ({error}). Check that it is complete."

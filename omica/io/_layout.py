@@ -26,6 +26,10 @@ class Layout:
     values: list[int] | None = None
     #: Whether the format does, so that the rows are known to be genes.
     declared: bool = False
+    #: What else the format says: that its rows are samples, its assay, and a number that stands for a gap.
+    transposed: bool = False
+    assay: str | None = None
+    missing: float | None = None
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -49,6 +53,8 @@ class Layout:
         filled, numeric = [at for at, cells in columns.items() if any(cells)], set(self.numeric)
         if not filled:
             raise self.grid.error("there are no values below the header.")
+        if "Precursor.Id" in self.header:
+            return self.header.index("Precursor.Id")
         first, title = filled[0], self.header[filled[0]]
         text = [at for at in filled if at not in numeric]
         telling = [at for at in text if 2 * len(set(columns[at])) > len(self.sample)]
@@ -59,7 +65,7 @@ class Layout:
         if headed:
             return headed[0]
         if text and (title or counts_rows or first in text):
-            return (telling or text)[0]
+            return telling[0] if telling else max(text, key=lambda at: len(set(columns[at])))
         stems = [stem(name) for name in self.header[first:]]
         distinct_integers = all(map(str.isdigit, columns[first])) and len(set(columns[first])) == len(
             self.sample

@@ -11,12 +11,8 @@ from typing import Any
 import anndata as ad
 import h5py
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from scipy.io import mmread
 
 from .._containers import MuData
-from .._files.gene_names import ORIGINAL_NAME
 from .._files.text import existing
 from .._limits import free_memory
 from .._log import logger
@@ -25,10 +21,21 @@ from .._matrix.disk import tile_cuts
 from ._h5mu import read_h5mu
 from ._sample_sheet import join_samples
 from ._table import read_table
+from ._tenx import NoMatrix, read_tenx
 from ._zarr import READ_ERRORS, check_blosc_chunks, with_clear_errors
 
 #: A matrix is streamed if it would take more than this share of the free memory.
 _MEMORY_SHARE = 0.15
+_FROM_R = "an object of R, which omica does not read. Save it as h5ad, with zellkonverter or anndataR."
+#: Formats that omica does not read, and the way in for each.
+_NOT_READ = {
+    ".loom": "a loom file, which omica does not read. Use anndata.io.read_loom, and save it as h5ad.",
+    **dict.fromkeys((".rds", ".rda", ".rdata", ".h5seurat", ".qs"), _FROM_R),
+    ".biom": "a BIOM file, which omica does not read. Make a table of it with: biom convert --to-tsv.",
+    ".qza": "an artifact of QIIME 2. Export it, and make a table of it with: biom convert --to-tsv.",
+    ".parquet": "a parquet file, which omica does not read. Save it as CSV, as with pandas.read_parquet.",
+    ".mtx": "a matrix without names. Call it matrix.mtx, with barcodes.tsv and features.tsv beside it.",
+}
 
 
 def read(
@@ -39,7 +46,7 @@ def read(
     stream: bool | None = None,
     **table_options: Any,
 ) -> ad.AnnData | MuData:
-    """Read h5ad, h5mu, zarr, a 10x folder or `.h5`, or a table. Other options go to `read_table`.
+    """Read h5ad, h5mu, zarr, 10x's folders and files, or a table. Other options go to `read_table`.
 
     Parameters
     ----------
@@ -60,11 +67,14 @@ def read(
     >>> adata = omica.io.read("cells.h5ad")
     """
     path = existing(path)
-    if not path.is_dir() and path.suffix.lower() not in (".h5ad", ".h5mu", ".h5", ".hdf5"):
+    if path.suffix.lower() in _NOT_READ and "matrix.mtx" not in path.name:
+        raise ValueError(f"{path.name} is {_NOT_READ[path.suffix.lower()]}")
+    is_container = path.suffix.lower() in (".h5ad", ".h5mu", ".h5", ".hdf5") or "matrix.mtx" in path.name
+    if not (path.is_dir() or is_container):
         return _with_layer(read_table(path, samples=samples, **table_options), layer)
     if given := [name for name, value in table_options.items() if value is not None]:
         raise ValueError(f"{given[0]}= applies to tables, and {path.name} is not a table. Leave it out.")
-    if path.suffix.lower() == ".h5mu":
+    if path.suffix.lower() == ".h5mu" or (path / "mod").is_dir():
         mdata = read_h5mu(path, layer, stream)
         if samples is not None:
             join_samples(mdata, samples)
@@ -74,7 +84,7 @@ def read(
             # About old formats and repeated names, neither of which matters here.
             warnings.simplefilter("ignore")
             adata = _read_container(path, layer, stream)
-    except _Refusal:
+    except (_Refusal, NoMatrix):
         raise
     except READ_ERRORS as error:
         raise ValueError(
@@ -139,39 +149,9 @@ def _read_container(path: Path, layer: str | None, stream: bool | None) -> ad.An
         check_blosc_chunks(path)
         streamed = _streamed(zarr.open_group(path, mode="r"), path, layer, stream)
         return ad.read_zarr(path) if streamed is None else streamed
-    if path.is_file():
+    if path.is_file() and ".mtx" not in path.suffixes:
         with h5py.File(path) as file:
             if "obs" in file:
                 streamed = _streamed(file, path, layer, stream)
                 return ad.read_h5ad(path) if streamed is None else streamed
-        import scanpy as sc
-
-        return _with_unique_genes(sc.read_10x_h5(path))
-    return _with_unique_genes(_read_10x_folder(path))
-
-
-def _with_unique_genes(adata: ad.AnnData) -> ad.AnnData:
-    """10x names genes by their symbols, some of which repeat."""
-    if not adata.var_names.is_unique:
-        adata.var[ORIGINAL_NAME] = pd.Categorical(adata.var_names)
-        adata.var_names_make_unique()
-    return adata
-
-
-def _read_10x_folder(folder: Path) -> ad.AnnData:
-    """With or without gzip and a prefix, of which scanpy 1.11 reads only some combinations."""
-
-    def part(*names: str) -> Path:
-        files = [file for name in names for file in folder.glob(f"*{name}*")]
-        if len(files) != 1:
-            raise ValueError(f"a 10x folder has one {names[0]}, and this one has {len(files)}")
-        return files[0]
-
-    counts = sparse.csr_matrix(mmread(part("matrix.mtx")).T, dtype=np.float32)
-    cells, genes = (
-        pd.read_csv(file, sep="\t", header=None, dtype=str, keep_default_na=False)
-        for file in (part("barcodes.tsv"), part("features.tsv", "genes.tsv"))
-    )
-    var = pd.DataFrame({"gene_ids": genes[0].to_numpy()}, genes.iloc[:, :2].iloc[:, -1].to_numpy())
-    adata = ad.AnnData(counts, obs=pd.DataFrame(index=cells[0].to_numpy()), var=var)
-    return adata[:, (genes[2] == "Gene Expression").to_numpy()].copy() if 2 in genes else adata
+    return read_tenx(path)

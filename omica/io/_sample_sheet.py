@@ -59,7 +59,8 @@ def typed_column(name: str, cells: Sequence[str], grid: Grid) -> Any:
         warn(f"{grid.name}: {name!r} is taken as groups, not numbers, because of {listed(set(text))}.")
     # Among words, "-" and "null" are groups: no treatment, or a knock-out.
     levels = pd.Index(
-        sorted({*known, *({"-", "–", "null", "Null"} & set(cells))}, key=_natural), dtype=object
+        sorted({*known, *({"-", "–", "null", "Null", "filtered", "Filtered"} & set(cells))}, key=_natural),
+        dtype=object,
     )
     plain = levels.str.normalize("NFKC").str.casefold().str.rstrip(".")
     if len(alike := levels[plain.duplicated(keep=False)]):

@@ -57,6 +57,11 @@ def refuse_long_form(layout: Layout, cells: pd.DataFrame) -> None:
                 f"this looks like a table in long form, with a row for each {first!r} and {second!r}. "
                 "Pivot it to genes × samples. If it is that already, name the samples with columns=."
             )
+    if layout.names in repeating and len(numeric) == 1:
+        raise layout.grid.error(
+            "this looks like a table in long form, since its names repeat beside one column of numbers. "
+            "Pivot it to genes × samples, with a column for each replicate."
+        )
 
 
 def _spelled(layout: Layout, columns: Sequence[int]) -> str:

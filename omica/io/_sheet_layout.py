@@ -44,7 +44,9 @@ def _reading(grid: Grid, header: list[str], body: Sequence[list[str]]) -> Readin
     header = header[: max(width, filled_width(header))]
     names = [storable(name, at) for at, name in enumerate(header)]
     if len(set(names)) < len(names):
-        raise grid.error(f"column names are repeated in {names}. Rename them.")
+        raise grid.error(
+            f"column names are repeated in {names}. Is the header missing? Add one, or rename them."
+        )
     # A row that is simply there twice says nothing new.
     unique = dict.fromkeys(tuple((row + [""] * len(header))[: len(header)]) for row in body)
     return Reading(header, names, list(zip(*unique, strict=True)))

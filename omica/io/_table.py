@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._assay.declared import DECLARED_ASSAY
 from .._checks import one_of
 from .._files.gene_names import ORIGINAL_NAME
 from .._files.grid import read_grid
@@ -18,9 +19,11 @@ from .._files.text import existing
 from .._log import logger, warn
 from .._names import listed
 from ._body import as_numbers, find_decimal, parse_body, without_totals
-from ._formats import layout_of, real_proteins, without_quantity
+from ._exports import export_of, wanted_rows
+from ._formats import layout_of
 from ._headers import heads_genes, run_name, storable
 from ._layout import Layout
+from ._odd_rows import label_rows, sum_rows
 from ._sample_sheet import SampleSheet, typed_column
 from ._selection import infer_columns, named_columns, refuse_long_form, sheet_names_rows
 
@@ -40,7 +43,8 @@ def read_table(
 ) -> AnnData:
     """Read a table of genes × samples: CSV, TSV, xlsx, or a format that declares itself.
 
-    Those are GCT, a GEO series matrix, and the output of featureCounts, MaxQuant and DIA-NN.
+    Those are GCT, a GEO series matrix, and the output of featureCounts, MaxQuant, DIA-NN, FragPipe,
+    Spectronaut, MetaPhlAn and QIIME.
     Text is UTF-8, gzipped or not. The samples are the columns that the sample sheet names, or else the one
     family of columns whose values behave alike. What is unclear is an error that names the option to pass.
 
@@ -77,19 +81,27 @@ def read_table(
     if columns is not None:
         layout.values = named_columns(layout, [columns] if isinstance(columns, str) else columns)
     decimal = decimal or find_decimal(layout)
-    cells = real_proteins(layout, without_totals(layout, parse_body(layout, decimal), decimal))
+    cells = wanted_rows(layout, without_totals(layout, parse_body(layout, decimal), decimal))
     if layout.values is None or len(layout.values) == 1:
         refuse_long_form(layout, cells)
+    if transpose is None and layout.transposed:
+        transpose = True
     if transpose is None and sample_sheet is not None and not layout.declared:
         transpose = sheet_names_rows(layout, cells, sample_sheet)
 
     chosen, values = _values(layout, cells, decimal, transpose, sample_sheet)
     by_row, by_column = _describe_rows(layout, cells, chosen), _describe_columns(layout, chosen)
     obs, var, values = (by_row, by_column, values.T) if transpose else (by_column, by_row, values)
+    if layout.missing is not None:
+        values[values == layout.missing] = np.nan
+    if not transpose:
+        obs, var, values = _without_odd_rows(obs, var, values)
     if not obs.index.is_unique:
         repeated = listed(obs.index[obs.index.duplicated()].unique())
         raise layout.grid.error(f"sample names are repeated: {repeated}. Give each sample its own name.")
     adata = AnnData(np.ascontiguousarray(values), obs=obs, var=_unique_genes(var))
+    if layout.assay is not None and columns is None:
+        adata.uns[DECLARED_ASSAY] = layout.assay
     if sample_sheet is not None:
         sample_sheet.join(adata)
     return adata
@@ -124,6 +136,19 @@ def _values(
     return chosen, values
 
 
+def _without_odd_rows(
+    obs: pd.DataFrame, var: pd.DataFrame, values: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    labels, sums = label_rows(values), sum_rows(values)
+    for at in np.flatnonzero(labels):
+        logger.info("The row %r codes groups, so it was taken as a column of obs.", var.index[at])
+        obs[storable(var.index[at], int(at), obs)] = values[:, at].astype(int)
+    if sums.any():
+        logger.info("Left out %s, which is the sum of the other rows.", listed(var.index[sums]))
+    kept = ~(labels | sums)
+    return (obs, var, values) if kept.all() else (obs, var[kept], values[:, kept])
+
+
 def _annotation(column: pd.Series) -> Any:
     if column.dtype.kind not in "iuf":
         return pd.Categorical([None if pd.isna(cell) else str(cell) or None for cell in column.tolist()])
@@ -153,7 +178,9 @@ def _describe_rows(layout: Layout, cells: pd.DataFrame, chosen: list[int]) -> pd
 
 
 def _describe_columns(layout: Layout, chosen: list[int]) -> pd.DataFrame:
-    names = without_quantity(layout, [layout.header[at] for at in chosen])
+    export, names = export_of(layout), [layout.header[at] for at in chosen]
+    if export is not None:
+        names = export.sample_names(names)
     # STAR gives every alignment the same name, in a folder per sample.
     folders = [re.sub(r"(.*/)?(.+)/.+\.bam$", r"\2", name) for name in names]
     spellings = (list(map(run_name, names)), folders, names)

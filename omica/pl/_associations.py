@@ -35,7 +35,8 @@ def covariates(
     keys
         The covariates to show.
     max_rows
-        Past this many levels and covariates, the most significant are shown.
+        Past this many rows, the most significant levels of each covariate are shown. Of two levels, only
+        the second gets a row.
 
     Examples
     --------
@@ -55,15 +56,22 @@ def covariates(
         raise ValueError("These components were not tested. Pass them to tl.correlate first.")
     table = table.astype({"component": str}).set_index(["covariate", "level", "component"])
     scores, pvals = (table[name].unstack().reindex(columns=names.index) for name in ("score", "pval_adj"))
-    rows = pvals.min(axis=1).fillna(1).nsmallest(positive_integer("max_rows", max_rows)).index
+    best = pvals.min(axis=1).fillna(1)
+    # The first of two levels only mirrors the second.
+    by_covariate = best.groupby(level=0)
+    best = best[(by_covariate.transform("size") != 2) | (by_covariate.cumcount() == 1)].sort_values(
+        kind="stable"
+    )
+    # Covariates take turns, so that one of many levels cannot crowd out the others.
+    rows = best.groupby(level=0).cumcount().nsmallest(positive_integer("max_rows", max_rows)).index
     rows = pd.MultiIndex.from_tuples(
         sorted(rows, key=lambda row: (row[0], row[1].zfill(9 * row[1].isdigit())))
     )
     labels = style.distinct_texts((f"{name}: {level}" if level else name for name, level in rows), 50)
     shown = scores.loc[rows].set_axis(labels).set_axis(names.tolist(), axis=1)
     ax = style.heatmap(ax, shown, 1, "r, or 2·AUROC − 1")
-    if len(rows) < len(scores):
-        ax.set_title(f"The {len(rows)} most significant of {len(scores)} rows")
+    if len(rows) < len(best):
+        ax.set_title(f"{len(rows)} of {len(best)} rows: the most significant of each covariate")
     style.mark_cells(ax, shown.to_numpy(), pvals.loc[rows].to_numpy() <= 0.05, limit=1, size=3)
     for at in np.flatnonzero(rows.codes[0][1:] != rows.codes[0][:-1]):
         ax.axhline(at + 0.5, color="white", linewidth=2.5)

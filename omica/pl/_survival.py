@@ -8,19 +8,35 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .. import get
-from .._checks import positive_integer
 from .._programs.select import Selection
-from .._stored import DEFAULT_KEY, Result
-from .._study.cox import kaplan_meier
-from .._study.follow_up import read_follow_up
-from .._study.reading import design_of
+from .._stored import DEFAULT_KEY
 from . import _style as style
 
-_GROUPS = {
-    2: {"low": style.BLUE, "high": style.RED},
-    3: {"low": style.BLUE, "middle": style.GREY, "high": style.RED},
-    4: {"lowest": style.BLUE, "low": style.SKY, "high": style.ORANGE, "highest": style.RED},
+_COLORS = {
+    "lowest": style.SKY,
+    "low": style.BLUE,
+    "middle": style.GREY,
+    "high": style.RED,
+    "highest": style.ORANGE,
 }
+
+
+def _write_at_risk(axis: Axes, groups: dict) -> None:
+    """A line of numbers for each group, under the ticks."""
+    ticks = [tick for tick in axis.get_xticks() if 0 <= tick <= axis.get_xlim()[1]]
+    for line, (label, rows) in enumerate(groups.items()):
+        look: dict = {
+            "xycoords": axis.get_xaxis_transform(),
+            "textcoords": "offset points",
+            "fontsize": 7,
+            "color": _COLORS[label],
+        }
+        below = -36 - 9 * line
+        for tick in ticks:
+            axis.annotate(str((rows["time"] >= tick).sum()), (tick, 0), (0, below), ha="center", **look)
+        if line == 0:
+            look["color"] = style.DARK
+            axis.annotate("at risk", (0, 0), (-10, below), ha="right", **look)
 
 
 @style.styled
@@ -34,8 +50,8 @@ def survival(
 ) -> np.ndarray:
     """Kaplan-Meier curves of the subjects that `tl.survival` tested, split by each source.
 
-    Ticks mark censored times. The curves are not adjusted for covariates. The hazard ratio and the FDR
-    above them are those of the Cox model, which needs no split.
+    Ticks mark censored times, and the numbers at risk are below. The curves are not adjusted for
+    covariates. The hazard ratio and the FDR above them are those of the Cox model, which needs no split.
 
     Parameters
     ----------
@@ -53,29 +69,25 @@ def survival(
     >>> table = omica.tl.survival(adata, "years", "died")
     >>> axes = omica.pl.survival(adata, "IC1")
     """
-    if positive_integer("n_groups", n_groups) not in _GROUPS:
-        raise ValueError(f"n_groups={n_groups} cannot be drawn. Pass 2, 3 or 4.")
     table = get.survival(adata, key=key).set_index("component")
-    result = Result(adata, key)
-    arguments = dict(result.record.arguments["survival"])
-    on = arguments.pop("on", "sources")
-    design = design_of(result, arguments.pop("sample_key", False), arguments.pop("min_cells", 1))
-    follow_up = read_follow_up(design, **arguments)
-    names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.3)
-    sources = follow_up.means(get.sources(adata, names, on=on, key=key).to_numpy())
-    for name, source, axis in zip(names, sources.T, axes, strict=True):
-        group = np.searchsorted(np.quantile(source, np.arange(1, n_groups) / n_groups), source)
-        for at, (label, color) in enumerate(_GROUPS[n_groups].items()):
-            time, event = follow_up.time[group == at], follow_up.event[group == at]
-            if not len(time):
-                continue
-            steps, shares = kaplan_meier(time, event)
-            axis.step(steps, shares, where="post", color=color, linewidth=1.1, label=f"{label} ({len(time)})")
-            heights = shares[np.searchsorted(steps, time[~event], side="right") - 1]
-            axis.plot(time[~event], heights, "|", color=color, markersize=3, markeredgewidth=0.5)
+    time = get.settings(adata, key=key)["arguments"]["survival"]["time"]
+    # A wrong number of groups must be refused before a figure is opened.
+    get.survival_curves(adata, table.index[0], n_groups=n_groups, key=key)
+    names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.4 + 0.13 * n_groups)
+    curves = get.survival_curves(adata, names, n_groups=n_groups, key=key)
+    for name, axis in zip(names, axes, strict=True):
+        groups = dict(iter(curves[curves["component"] == name].groupby("group", sort=False)))
+        for label, rows in groups.items():
+            color, censored = _COLORS[str(label)], rows[~rows["event"]]
+            steps = np.r_[0, rows["time"]], np.r_[1, rows["share"]]
+            axis.step(*steps, where="post", color=color, linewidth=1.1, label=f"{label} ({len(rows)})")
+            axis.plot(
+                censored["time"], censored["share"], "|", color=color, markersize=3, markeredgewidth=0.5
+            )
         ratio, fdr = table.at[name, "hazard_ratio"], table.at[name, "pval_adj"]
         axis.set_title(f"{axis.get_title()}\nhazard ratio {ratio:.2f}, FDR {fdr:.2g}")
-        axis.set(xlim=(0, None), ylim=(0, 1.03), xlabel=style.text(arguments["time"]))
+        axis.set(xlim=(0, None), ylim=(0, 1.03), xlabel=style.text(time))
+        _write_at_risk(axis, groups)
         axis.set_ylabel("share without the event")
         axis.legend(handlelength=1, labelspacing=0.2)
     return axes
