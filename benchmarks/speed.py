@@ -65,7 +65,7 @@ def on_planted(work, adata, ours, contenders):
 
 
 def recipes(adata, k, solvers):
-    return [timed(lambda solver=solver: recipe(adata, k, svd_solver=solver)[1], 3, 6) for solver in solvers]
+    return [timed(lambda solver=solver: recipe(adata, k, svd_solver=solver)[1], 2, 4) for solver in solvers]
 
 
 def large_data():
@@ -106,6 +106,45 @@ def from_raw_counts():
         theirs.append(timed(with_scanpy, 1))
     work = "the default call, raw counts, 100,000 × 20,000"
     yield from on_planted(work, counts, ours, {"scanpy's preparation, then the recipe": theirs})
+
+
+def against_nmf():
+    from sklearn.decomposition import NMF
+
+    def with_usage(adata):
+        omica.tl.ica(adata)
+        omica.tl.usage(adata)
+        return adata.obsm["X_ica_usage"]
+
+    for n in (3000, 100_000):
+        adata = omica.datasets.sparse_counts(n, 2000, 30)
+        model = NMF(30, init="nndsvda", solver="cd", random_state=0)
+        theirs = timed(lambda model=model, adata=adata: model.fit_transform(adata.X), 1)
+        ours = timed(lambda adata=adata: with_usage(adata), 2)
+        yield from on_planted(
+            f"`tl.ica` and `tl.usage`, {n:,} × 2,000", adata, ours, {"scikit-learn's NMF, k = 30": [theirs]}
+        )
+
+
+def later_steps():
+    """Each against the default fit of the same data."""
+    cells, tissue = (
+        omica.datasets.sparse_counts(100_000, 2000, 30),
+        omica.datasets.tissue_sections(10, 100_000),
+    )
+    rows = []
+    for name, adata, step in [
+        ("`tl.usage`, 100,000 × 2,000", cells, omica.tl.usage),
+        (
+            "`tl.spatial`, 1,000,000 cells in 10 sections",
+            tissue,
+            functools.partial(omica.tl.spatial, library_key="section"),
+        ),
+    ]:
+        fit = timed(functools.partial(fitted, adata), 2)[0]
+        seconds, before, peak, _ = watched(functools.partial(step, adata))
+        rows.append([name, duration(seconds), f"{seconds / fit:.1f}", f"{(peak - before) / 1e6:,.0f} MB"])
+    return table(["Step", "Time", "Times the fit", "Added at the peak"], rows)
 
 
 def against_r():
@@ -151,7 +190,7 @@ def many_runs():
         return f"{(matched(ecoli.varm['M_published'], signatures) > 0.8).sum()} iModulons"
 
     genes = np.ascontiguousarray((ecoli.X - ecoli.X.mean(axis=0)).T, np.float32)
-    ours = timed(lambda: fitted(ecoli, 200, independent="var", n_runs=20), 3)[0]
+    ours = timed(lambda: fitted(ecoli), 2, 6)[0]
     robust = RobustICA(200, robust_runs=20, n_jobs=cpu_count(), random_state=0, verbose=False)
     for peer, result in {
         "robustica": timed(lambda: robust.fit_transform(genes)[0], 1),
@@ -159,8 +198,8 @@ def many_runs():
     }.items():
         if result is not None:
             yield Race(
-                "20 runs, precise_ecoli, k = 200",
-                peer,
+                "the default call, precise_ecoli",
+                f"{peer}, 20 runs, k = 200",
                 ours,
                 result[0],
                 found(ecoli.varm["ICs"]),
@@ -313,7 +352,14 @@ def main():
     races = []
     picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb",), (20, 50)))
     for race in itertools.chain(
-        large_data(), from_raw_counts(), against_r(), one_step(), many_runs(), picards, covariates()
+        large_data(),
+        from_raw_counts(),
+        against_nmf(),
+        against_r(),
+        one_step(),
+        many_runs(),
+        picards,
+        covariates(),
     ):
         print(race, flush=True)
         races.append(race)
@@ -330,6 +376,7 @@ def main():
     publish("speed.md", "races", table(["Work", "Peer", "omica", "The peer", "Ratio"], rows))
     plot(races)
     publish("speed.md", "growth", growth())
+    publish("speed.md", "steps", later_steps())
     publish("speed.md", "limits", limits())
     publish("speed.md", "start", start_up())
     publish("speed.md", "machine", machine("python-picard", "robustica"))

@@ -21,7 +21,7 @@ VERDICTS = {
     "noise": "It explains no more than the noise of these observations and genes could.",
     "untested": "It stands above the noise, but one run cannot show whether it comes back.",
 }
-#: The replication and the persistence that a reliable component needs. benchmarks/calibrate.py sets both.
+#: The replication and the persistence that a reliable component needs. See docs/quality.md.
 REPLICATES = 0.35
 PERSISTS = 4.0
 

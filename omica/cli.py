@@ -193,7 +193,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--min-cells",
             type=_whole_number(1),
             metavar="N",
-            help="the cells that a sample needs to be tested (default: 10)",
+            help="the cells that a sample needs to be tested (default: 3)",
         )
         _add_study_options(command)
     return parser

@@ -117,7 +117,7 @@ def test_real_10x_files_agree(data_folder):
             [DATA / "cells_matrix.csv", "--samples", DATA / "cohort_a_samples.csv"],
             "no column names the samples",
         ),
-        ([DATA / "cells_matrix.csv", "--gene-sets", "mouse.gmt"], "letter case"),
+        ([DATA / "cells_matrix.csv", "--gene-sets", "yeast.gmt"], "Hardly any gene names match"),
     ],
 )
 def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, arguments, message):
@@ -125,7 +125,7 @@ def test_an_error_is_one_line_and_spoils_nothing(tmp_path, monkeypatch, capsys, 
     Path("out").mkdir()
     as_left_by_a_run(Path("out"))
     Path("broken.h5ad").write_text("broken")
-    Path("mouse.gmt").write_text("set\t\tCd69\tIfng\tGzmb\n")
+    Path("yeast.gmt").write_text("set\t\tYAL001C\tYAL002W\tYAL003W\n")
     before = contents(Path("out"))
     assert run(*arguments, "-o", "out") == 1
     last = capsys.readouterr().err.splitlines()[-1]

@@ -192,7 +192,7 @@ def test_bladder_cancer_and_batch(real_fit):
     assert "sample" not in set(table["covariate"])
     assert table.query("covariate == 'cancer'")["score"].abs().max() >= 2 * 0.95 - 1
     explained = table.pivot_table("variance_explained", "component", "covariate", observed=True)
-    omica.tl.remove_components(adata, explained.index[explained["batch"] > 0.25])
+    omica.tl.remove_components(adata, explained.index[explained["batch"] > 0.15])
 
     def by_batch(frame):
         return (

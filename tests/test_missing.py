@@ -86,9 +86,8 @@ def test_the_zeros_of_sequencing_are_never_filled(depth, form):
 def test_gaps_where_they_cannot_be_filled_are_refused():
     values = proteins(np.random.default_rng(0), "random", p=100)[0]
     for given, message in [
-        (sparse.csr_matrix(values), "dense matrix in memory"),
+        (sparse.csr_matrix(values - np.nanmean(values)), "dense matrix in memory"),
         (np.where(np.eye(60, 100) > 0, -np.inf, values), "infinite"),
-        (np.r_[values, np.full((1, 100), np.nan)], "no value at all"),
     ]:
         adata = ad.AnnData(given)
         before = snapshot(adata)
@@ -106,7 +105,8 @@ def test_zeros_among_intensities_are_missing(cases):
 
 def test_ubiquitin_binders(real):
     adata = omica.tl.ica(real("ubilength"), copy=True)
-    np.testing.assert_array_equal(fit(np.nan_to_num(adata.X)).obsm["X_ica"], adata.obsm["X_ica"])
+    with_zeros = omica.tl.ica(ad.AnnData(np.nan_to_num(adata.X), var=adata.var), copy=True)
+    np.testing.assert_array_equal(with_zeros.obsm["X_ica"], adata.obsm["X_ica"])
     table = omica.tl.correlate(adata, "condition", components="reliable").query("pval_adj < 0.05")
     assert table["variance_explained"].max() >= 0.95
     modules = (

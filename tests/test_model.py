@@ -69,7 +69,10 @@ def test_removal_takes_a_program_out_of_every_modality(joint):
     source = joint.obsm["X_ica"][:, :1]
     for name, part in joint.mod.items():
         assert np.abs(correlations(source, prepared[name].X)).max() > 0.9
-        assert np.abs(correlations(source, part.layers["ica_removed"])).max() < 0.5
+        before, after = (
+            np.abs(source.T @ values).max() for values in (prepared[name].X, part.layers["ica_removed"])
+        )
+        assert after < 0.1 * before
     again = omica.tl.remove_components(prepared, "IC1", key_added="again", copy=True)
     np.testing.assert_allclose(again["rna"].layers["again"], joint["rna"].layers["ica_removed"], atol=1e-3)
 
@@ -112,7 +115,7 @@ def test_observations_overrules_the_guess(observations, weighted):
 
 def test_a_gap_does_not_keep_a_gene_of_cells_from_being_chosen():
     counts = np.log1p(np.random.default_rng(0).poisson(0.5, (200, 300)).astype(float))
-    counts[:40, 0] += 3
+    counts[:, 0] = np.log1p(10.0 * (np.arange(200) < 10))
     counts[100, 0] = np.nan
     assert omica.tl.ica(ad.AnnData(counts), 2, n_top_genes=20, copy=True).var["ica_fitted"].iloc[0]
 

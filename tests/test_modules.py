@@ -85,8 +85,8 @@ def test_enrichment_equals_fishers_exact_test(masked):
 
 
 def test_names_that_do_not_match_are_explained(fitted):
-    with pytest.raises(ValueError, match="mouse and human"):
-        omica.tl.enrich(fitted, {"set": [gene.title() for gene in MARKERS["immune"]]})
+    as_in_mouse = {name: [gene.title() for gene in genes] for name, genes in MARKERS.items()}
+    assert omica.tl.enrich(fitted, as_in_mouse).equals(omica.tl.enrich(fitted, MARKERS))
     fitted.var["symbol"], fitted.var_names = fitted.var_names, [f"ENSG{at:011d}" for at in range(200)]
     with pytest.raises(ValueError, match="gene_symbols='symbol'"):
         omica.tl.enrich(fitted, MARKERS)

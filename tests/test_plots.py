@@ -28,6 +28,8 @@ PLOTS = {
     "hazard_ratios": (),
     "meta_components": (),
     "variance_by_modality": (),
+    "spatial": (),
+    "usage": ("layer",),
 }
 
 
@@ -58,6 +60,9 @@ def labels(ticks):
 
 
 def data_for(name, adata):
+    if name in ("spatial", "usage"):
+        tissue = omica.tl.ica(omica.datasets.tissue_sections(2, 200), 3, n_runs=1, copy=True)
+        return [omica.tl.usage(tissue, copy=True)]
     if name == "variance_by_modality":
         parts = {"first": ad.AnnData(adata.X[:, :100]), "$second": ad.AnnData(adata.X[:, 100:])}
         return [omica.tl.ica(pytest.importorskip("mudata").MuData(parts), 3, n_runs=1, copy=True)]
@@ -88,7 +93,7 @@ def test_what_is_drawn_is_the_result(adata):
     assert sorted(map(tuple, points)) == sorted(map(tuple, adata.obsm["X_ica"][:, 1:]))
     ax, table = pl.covariates(adata), omica.get.correlations(adata).query("covariate == 'immune'")
     row = ax.images[0].get_array()[labels(ax.get_yticklabels()).index("immune")]
-    np.testing.assert_allclose(row, table["score"])
+    np.testing.assert_allclose(row, table.sort_values("component")["score"])
 
 
 def test_labels_do_not_overlap_with_100_components():

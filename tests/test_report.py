@@ -83,7 +83,7 @@ def look_up(page, text):
 
 
 def test_users_text_stays_text(page):
-    assert "up, rank 1 of" in look_up(page, MARKUP) and "not found" in look_up(page, "<b>")
+    assert "stands out in" in look_up(page, MARKUP) and "not found" in look_up(page, "<b>")
     assert page.title() == "<Ours>" and page.locator("b, i, img:not(.map img)").count() == 0
     for text in (MARKUP, "</h2> & co", "<b>", "<i>set"):
         assert text in page.locator("#IC1").text_content()
@@ -95,7 +95,8 @@ def test_the_look_up_tells_four_answers_apart(page, study):
     assert "not measured" in look_up(page, study.var_names[0])
     assert "not found" in look_up(page, "nonesuch")
     twins = look_up(page, "twin")
-    assert "up, rank 2 of" in twins and "up, rank 3 of" in twins
+    rows = omica.get.modules(study, "IC1", gene_symbols="symbol").query("gene == 'TWIN'")
+    assert len(rows) == 2 and all(f"up, rank {rank} of" in twins for rank in rows["rank"])
     assert all(name in twins for name in study.var_names[study.var["symbol"] == "TWIN"])
 
 
@@ -137,7 +138,9 @@ def test_it_claims_what_was_tested_and_names_what_tells(page, report):
     assert "medium: rare" in second and "medium: usual" not in second
     assert "not tested against covariates" in third and "no test of gene sets" in third
     overview = page.locator("#components").inner_text()
-    assert "site is confounded with batch" in overview and "batch explains" in overview
+    assert "site is confounded with batch" in overview
+    # The site explains all that the batch does.
+    assert "batch explains" not in overview
     assert page.locator("#IC1 .map img").count() == 2
     assert {*page.locator("#files dt").all_inner_texts(), report.name} == {
         path.name for path in report.parent.iterdir()

@@ -49,12 +49,17 @@ def renamed(adata, names):
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_a_second_probe_of_a_gene_does_not_stop_a_projection(fitted):
+    twice = unfitted(fitted)[:, [*range(200), 0, 1]].copy()
+    omica.tl.project(twice, fitted)
+    assert correlations(twice.obsm["X_ica"], fitted.obsm["X_ica"]).diagonal().min() > 0.999
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda a: a[:, :10].copy(), "Only 10 of the 200"),
-        (lambda a: renamed(a, a.var_names.str.lower()), "Only 0"),
-        (lambda a: renamed(a, ["TNF", *a.var_names[1:]]), "repeated"),
+        (lambda a: renamed(a, "other_" + a.var_names), "Only 0"),
         (lambda a: ad.AnnData(np.round(2**a.X), var=a.var), "raw counts"),
         (lambda a: ad.AnnData(2**a.X, var=a.var), "other units"),
         (lambda a: sc.pp.scale(a, copy=True), "other units"),
@@ -72,8 +77,10 @@ def test_projection_refuses(fitted, change, message):
 def test_projection_refuses_when_a_component_loses_its_genes():
     values, _ = planted(p=200)
     values[:, :10] += 5 * np.random.default_rng(1).exponential(size=(800, 1))
-    with pytest.raises(ValueError, match=r"carry most of .*IC5"):
-        omica.tl.project(ad.AnnData(values)[:, 10:], fit(values, 5))
+    reference = fit(values, 5)
+    lost = omica.get.signatures(reference)[:10].mean().idxmax()
+    with pytest.raises(ValueError, match=rf"carry most of .*{lost}"):
+        omica.tl.project(ad.AnnData(values)[:, 10:], reference)
 
 
 @pytest.mark.parametrize("storage", STORAGE)

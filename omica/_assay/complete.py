@@ -63,7 +63,10 @@ def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
             f"The matrix has {infinite.sum()} infinite values, the first in gene "
             f"{str(first)!r}. If they are logs of zero, set them to NaN."
         )
-    if (empty := np.isnan(values).all(axis=1)).any():
+    empty = np.isnan(values).all(axis=1)
+    if empty.all():
+        raise ValueError("The observations have no value at all. Check the matrix.")
+    if empty.any():
         warn(
             f"{empty.sum()} observations have no value at all, the first in row {empty.argmax()}. "
             "They get the sources of an average one. pp.drop_unusable leaves them out."

@@ -71,7 +71,7 @@ def _are_intensities(look: Look, has_gaps: bool) -> bool:
     if look.zero_share > 0.75 or np.isclose(look.shared_total or 0, 1e6, rtol=0.02):
         return False
     floor = look.quantile(0.01)
-    if look.zero_share > _MANY_ZEROS and look.is_whole:
+    if look.zero_share > _MANY_ZEROS:
         return floor > _HIGH_FLOOR
     if look.zero_share > 0.01:
         return floor > _FLOOR

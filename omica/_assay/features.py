@@ -37,6 +37,8 @@ class Candidates:
     plan: Plan
     cells: bool
     batches: np.ndarray | None
+    #: A few rows as they are stored, which cost no pass.
+    peeked: Any
     #: The choice is among these features, and its mask runs over them alone.
     own: np.ndarray
     #: What they are called.

@@ -118,7 +118,9 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
     assay, cells = recognise(slot, own, look, wishes)
     plan = assay.plan(Given(values, look, cells, own, workers))
     if chosen is None:
-        candidates = Candidates(values, plan, cells, batches, own, assay.features, workers)
+        candidates = Candidates(
+            values, plan, cells, batches, take_genes(rows, own), own, assay.features, workers
+        )
         chosen = assay.choose_features(candidates, wishes.n_top_genes)
         mask = own.copy()
         mask[own] = chosen.mask

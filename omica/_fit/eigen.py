@@ -40,10 +40,13 @@ def all_eigenpairs(apply: Operator, size: int) -> tuple[np.ndarray, np.ndarray]:
     return _descending_eigh(np.hstack([apply(identity[:, i : i + 128]) for i in range(0, size, 128)]))
 
 
-def top_eigenpairs(apply: Operator, start: np.ndarray, k: int, tol: float) -> tuple[np.ndarray, np.ndarray]:
+def top_eigenpairs(
+    apply: Operator, start: np.ndarray, k: int, tol: float, n_exact: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The `k` largest eigenvalues and their vectors (columns), to `|Av − λv| ≤ tol λ`.
 
-    The search begins in the span of `start`, and grows by as many vectors at each step.
+    The search begins in the span of `start`, and grows by as many vectors at each step. With `n_exact`,
+    only that many of the first must reach the tolerance.
     """
     size, width = start.shape
     capacity = min(size, 2 * k + 6 * width)
@@ -66,7 +69,7 @@ def top_eigenpairs(apply: Operator, start: np.ndarray, k: int, tol: float) -> tu
         residuals = np.sqrt(np.abs(((block @ block.T @ axes[new, :k]) * axes[new, :k]).sum(axis=0)))
         tied = (values[:k] < _NEAR_TIE * values[k]) & (tol >= LOOSE_TOL) if used > k else False
         allowed = np.where(tied, _TIE_SLACK * tol, tol) * values[:k] + 1e-14 * values[0]
-        if used == size or (residuals <= allowed).all():
+        if used == size or (residuals <= allowed)[:n_exact].all():
             return values[:k], basis[:used].T @ axes[:, :k]
         if used + width > capacity and capacity < size:
             kept = np.ascontiguousarray(axes[:, : k + width].T)

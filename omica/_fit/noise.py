@@ -19,7 +19,7 @@ from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.sparse import SparseMatrix
 from .._matrix.standardized import Standardized
 
-#: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/calibrate.py sets it.
+#: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/trust.py shows what it buys.
 MARGIN = 2.0
 #: A noise level is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 50
@@ -209,16 +209,17 @@ class NoiseTest:
         if n < 2 or not effect.any():
             return 0.0, False
         left = np.maximum(residual.squares - effect**2, 0) + self._rounding
+        tied = 1 + self.data.share_a_total * _TIED_GENES / len(left)
         if len(left) < _FEW_GENES:
             # Here the other sources are most of what is left, so the evidence is plain correlation.
             share = min(noise_share(np.ones(len(left)), n / self.copies, max(p, 1), MARGIN), 0.99)
-            return float(np.mean(effect**2 / (effect**2 + left)) / share), False
+            return float(np.mean(effect**2 / (effect**2 + left)) / (share * tied)), False
         noise = self._gene_noise(left, n - 1)
         explained, left = effect**2 / noise, left / noise
         # One gene that is loud on its own must not carry the source.
         evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
         share = min(noise_share(left, n / self.copies, max(p, 1), MARGIN), 0.99)
-        bar = left.sum() * share / (1 - share) * (1 + self.data.share_a_total * _TIED_GENES / len(left))
+        bar = left.sum() * share / (1 - share) * tied
         if residual.count > self._means.shape[1]:
             bar *= _AFTER_OTHERS
         if evidence <= bar:

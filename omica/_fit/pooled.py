@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._ica.settings import Settings
+from .._ica.shape import standard_scores
 from .._matrix.standardized import Standardized
 from .components import from_weights
 from .ladder import climb, rungs, step_for
@@ -26,6 +27,8 @@ _FEWEST_KEPT = 2
 #: The noise test is for the strongest direction among all genes, so a program of few genes can be real and
 #: yet fall short of it. One that persists is kept from this share of that bar on, though not trusted.
 _FAINT = 0.8
+#: The kurtosis from which a signature is of few genes: about one in twenty, or fewer.
+_OF_FEW_GENES = 20
 #: Every sample and every gene can make an outlier, so the pool keeps only one for this many programs.
 _PROGRAMS_PER_OUTLIER = 5
 #: The persistence of a program that is beyond doubt, such as a plain cell type.
@@ -80,15 +83,19 @@ class _Pool:
         return program_unmixing(whole, varies, doubt=_WELL_KNOWN / persistence)
 
 
-def _worth_keeping(unmixing: np.ndarray, strong: np.ndarray, survey: Survey, one_sided: bool) -> np.ndarray:
-    """The `strong` programs. Of the outliers it keeps the largest, such as a failed sample."""
+def _worth_keeping(
+    unmixing: np.ndarray, strength: Strength, persists: np.ndarray, survey: Survey, one_sided: bool
+) -> np.ndarray:
+    """The programs above the noise. Of the outliers it keeps the largest, such as a failed sample."""
     sample = survey.sample
     components = from_weights(unmixing, sample, one_sided)
     sources = sample.product(components.unmixing, sample.product_dtype)
     largest_share = (sources**2).max(axis=0) / len(sources)
     outlier = carried_by_one_observation(sources, largest_share)
     outlier |= carried_by_one_gene(components, sample.variance)
-    strong = strong[components.order]
+    kurtosis = (standard_scores(components.signatures[sample.varies]) ** 4).mean(axis=0)
+    may_be_faint = persists[components.order] & (kurtosis > _OF_FEW_GENES) & ~outlier
+    strong = strength.signal_to_noise[components.order] > np.where(may_be_faint, _FAINT, 1)
     programs = np.flatnonzero(strong & ~outlier)
     outliers = np.flatnonzero(strong & outlier)[: len(programs) // _PROGRAMS_PER_OUTLIER + 1]
     return components.order[np.union1d(programs, outliers)]
@@ -99,8 +106,7 @@ def _selected(everything: _Pool, survey: Survey, data: Standardized) -> tuple[_P
     unmixing = everything.unmixing()
     strength = strength_of(survey, unmixing, one_sided)
     persists = everything.candidates.matches(everything.patterns).persistence >= PERSISTS
-    strong = strength.signal_to_noise > np.where(persists, _FAINT, 1)
-    kept = _worth_keeping(unmixing, strong, survey, one_sided)
+    kept = _worth_keeping(unmixing, strength, persists, survey, one_sided)
     selected = everything.with_patterns(everything.patterns[:, kept]).with_left_over(survey)
     if selected.patterns.shape[1] > len(kept):
         selected = selected.pointing_up(data)

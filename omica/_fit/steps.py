@@ -134,7 +134,8 @@ def _side_and_survey(evidence: Evidence, independent: str) -> tuple[Side, dict[s
 def _whiten_for_ladder(data: Standardized, top: int, surveyed: Survey) -> Whitening:
     if surveyed.sample is data:
         return surveyed.whitening.first(top)
-    return whiten(data, top, "var", rough=True, sampled=Pilot(surveyed.sample, surveyed.whitening.axes))
+    pilot = Pilot(surveyed.sample, surveyed.whitening.axes, surveyed.n_signal or None)
+    return whiten(data, top, "var", rough=True, sampled=pilot)
 
 
 def _whiten_for_fixed(

@@ -80,6 +80,8 @@ class Pilot:
 
     sample: Standardized
     axes: np.ndarray | None = None
+    #: If set, only this many axes are worth further passes. The others are noise, and any will do.
+    n_signal: int | None = None
 
 
 def max_rank(data: Standardized, side: Side) -> int:
@@ -92,7 +94,13 @@ def _center_genes(data: Standardized, side: Side, v: np.ndarray) -> np.ndarray:
 
 
 def _eigenpairs(
-    data: Standardized, k: int, side: Side, dtype: type, tol: float, guess: np.ndarray | None = None
+    data: Standardized,
+    k: int,
+    side: Side,
+    dtype: type,
+    tol: float,
+    guess: np.ndarray | None = None,
+    n_exact: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Leading variances, and vectors over genes that span their axes. It works on the shorter side."""
     n, p = data.matrix.shape
@@ -122,9 +130,11 @@ def _eigenpairs(
                 guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, width), np.float32)
                 guess = guess.astype(np.float64) if wide else to_genes(guess)
             else:
-                spare = np.random.default_rng(INTERNAL_SEED).standard_normal((p, -guess.shape[1] % PANEL))
+                spare = np.random.default_rng(INTERNAL_SEED).standard_normal(
+                    (p, round_up(max(k, guess.shape[1]), PANEL) - guess.shape[1])
+                )
                 guess = _center_genes(data, side, np.c_[guess, spare])
-            values, vectors = top_eigenpairs(apply, guess, k, tol)
+            values, vectors = top_eigenpairs(apply, guess, k, tol, n_exact)
     return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
 
 
@@ -137,7 +147,7 @@ def _pilot_axes(
 ) -> np.ndarray | None:
     """Axes of a subsample. Starting from them saves passes over a tall matrix."""
     width = round_up(k, PANEL)
-    if sample is not None and sample.axes is not None and sample.axes.shape[1] >= k:
+    if sample is not None and sample.axes is not None and sample.axes.shape[1] >= (sample.n_signal or k):
         return sample.axes[:, :width]
     size = min(data.n_obs // _PILOT_SHARE, choosing_rows(data.matrix.shape[1]))
     if data.matrix.has_gram or not 4 * width < data.n_genes < size:
@@ -167,9 +177,10 @@ def whiten(
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
     small = np.prod(data.matrix.shape, dtype=float) <= SMALL
     tol = _TIGHT_TOL if small and not rough else LOOSE_TOL
+    n_exact = None if sampled is None else sampled.n_signal
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
         guess = None if small else _pilot_axes(data, k, side, dtype, sampled)
-        variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess)
+        variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess, n_exact)
         if variances[-1] > FLOAT32_RANGE * max(variances[0], _mean_square(data)):
             break
     vectors, (n, p) = vectors[:, : _numerical_rank(data, variances)], data.matrix.shape

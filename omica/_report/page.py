@@ -58,6 +58,7 @@ def render(
         name: {
             "name": name,
             "label": "",
+            "reason": "",
             "features": settings["features"],
             "replication": np.nan,
             "persistence": np.nan,

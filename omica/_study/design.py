@@ -18,8 +18,8 @@ from .samples import constant_within, read_grouping
 #: A column of `obs`; `False` where the cells themselves are the replicates; or `None` if it is not said.
 SampleKey = str | Literal[False] | None
 
-#: The mean of fewer cells says little about their sample.
-_FEWEST_CELLS = 10
+#: Samples count by their precision, so small ones do no harm, as long as they show their own spread.
+_FEWEST_CELLS = 3
 #: A column could name samples if its groups hold this many cells on average.
 _CELLS_PER_SAMPLE = 5
 

@@ -92,7 +92,8 @@ def read_table(
     chosen, values = _values(layout, cells, decimal, transpose, sample_sheet)
     by_row, by_column = _describe_rows(layout, cells, chosen), _describe_columns(layout, chosen)
     obs, var, values = (by_row, by_column, values.T) if transpose else (by_column, by_row, values)
-    if layout.missing is not None:
+    # On arrays with a subtracted background, that number can be a value like its neighbours.
+    if layout.missing is not None and not ((values < layout.missing / 2) & (values != layout.missing)).any():
         values[values == layout.missing] = np.nan
     if not transpose:
         obs, var, values = _without_odd_rows(obs, var, values)

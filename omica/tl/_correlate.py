@@ -80,7 +80,7 @@ def correlate(
         it, a covariate of cells that is constant within the groups of another column is tested over those
         groups, though its effect stays that over cells. `False` always counts cells.
     min_cells
-        Samples with fewer cells are left out of the tests between samples. By default that is 10 for cells.
+        Samples with fewer cells are left out of the tests between samples. By default that is 3 for cells.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
     layer

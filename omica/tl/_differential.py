@@ -57,7 +57,7 @@ def differential(
         that have more than one of its values. Cells need it, and their samples are weighted by their
         precision. `False` says that the cells themselves are the replicates, as in Perturb-seq.
     min_cells
-        A sample, or one side of a pair, with fewer cells is left out. By default that is 10 for cells.
+        A sample, or one side of a pair, with fewer cells is left out. By default that is 3 for cells.
     groupby
         A column of `obs`, such as the cell type. Each of its levels gets its own model. One in which the
         effect cannot be estimated is left out, with a warning.

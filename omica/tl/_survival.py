@@ -56,7 +56,7 @@ def survival(
         For cells: the column that names each one's patient. The patients' mean sources are then tested.
         Cells need it, or `False` if they are the subjects themselves.
     min_cells
-        Patients with fewer cells are left out. By default that is 10 for cells.
+        Patients with fewer cells are left out. By default that is 3 for cells.
     categorical, numeric
         Columns to treat so. By default numbers are quantities, unless they are integer codes such as 1, 2, 3.
     on

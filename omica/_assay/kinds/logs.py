@@ -29,6 +29,11 @@ def _refuse_raw_rows(given: Given) -> None:
         raise MixedRows
 
 
+def _above_floor(rows: Any) -> np.ndarray:
+    rows = dense_array(rows)
+    return rows - np.fmin.reduce(rows, axis=1, keepdims=True)
+
+
 class Logs(Assay):
     name = "log"
     called = "a log scale"
@@ -56,11 +61,12 @@ class Logs(Assay):
         """In bulk, genes without reads differ only by their sample's depth, and would drown all programs."""
         if candidates.cells or n_top is not None:
             return super().choose_features(candidates, n_top)
-        rows = dense_array(candidates.prepared_rows())
-        height = rows - np.fmin.reduce(rows, axis=1, keepdims=True)
-        unseen = (height == 0).mean(axis=0) > 0.5
-        seen = (height > _WELL_ABOVE_FLOOR).sum(axis=0) >= min(FEWEST_OBSERVATIONS, len(rows) // 2)
-        if unseen.mean() < _MANY_UNSEEN or seen.sum() < min(FEWEST_LEFT, len(seen) / 2):
+        unseen = (_above_floor(candidates.peeked) == 0).mean(axis=0) > 0.5
+        if unseen.mean() < _MANY_UNSEEN:
+            return all_features(candidates)
+        height = _above_floor(candidates.prepared_rows())
+        seen = (height > _WELL_ABOVE_FLOOR).sum(axis=0) >= min(FEWEST_OBSERVATIONS, len(height) // 2)
+        if seen.sum() < min(FEWEST_LEFT, len(seen) / 2):
             return all_features(candidates)
         return Choice(
             seen, f"The {seen.sum():,} genes that are well detected in several samples were fitted."
@@ -89,6 +95,9 @@ class Betas(Logs):
     name = "betas"
     called = "bounded values without a long tail, such as methylation betas"
     features = "features"
+
+    def choose_features(self, candidates: Candidates, n_top: int | None) -> Choice:
+        return Assay.choose_features(self, candidates, n_top)
 
 
 class Scaled(Logs):
