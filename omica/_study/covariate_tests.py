@@ -196,7 +196,9 @@ def checked(design: Design, covariate: Covariate | Unusable) -> Covariate | Unus
     """The covariate, or why this design cannot test it."""
     if isinstance(covariate, Unusable):
         return covariate
-    if design.was_removed(covariate) and not design.was_kept(covariate):
+    # The batch itself gets its effect, without a p-value, which shows how well it was taken out.
+    is_batch = design.correction is not None and covariate.name == design.correction.batch_key
+    if design.was_removed(covariate) and not (is_batch or design.was_kept(covariate)):
         return Unusable(f"{design.why_removed(covariate)} (to test it, fit without batch_key)")
     try:
         if design.samples is not None:
