@@ -177,14 +177,18 @@ def one_step():
 
 
 def many_runs():
-    from robustica import RobustICA
-
-    cells, ecoli = real("kang_ifnb"), real("precise_ecoli")
+    cells = real("kang_ifnb")
     ours = timed(lambda: fitted(cells, 30, independent="obs", scale=False))[0]
     theirs, (models, _) = timed(lambda: recipe(cells, 30, 10, max_iter=1000), 2)
     converged = cells.uns["ica"]["n_runs_converged"], sum(model.n_iter_ < model.max_iter for model in models)
     work = "10 runs of up to 1,000 iterations, kang_ifnb, k = 30"
     yield Race(work, "the recipe", ours, theirs, *(f"{n} converged" for n in converged))
+
+
+def compendium():
+    from robustica import RobustICA
+
+    ecoli = real("precise_ecoli")
 
     def found(signatures):
         return f"{(matched(ecoli.varm['M_published'], signatures) > 0.8).sum()} iModulons"
@@ -348,19 +352,9 @@ def plot(races):
     figure.savefig(DOCS / "speed.png", dpi=110)
 
 
-def main():
+def publish_races(name, *parts):
     races = []
-    picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb",), (20, 50)))
-    for race in itertools.chain(
-        large_data(),
-        from_raw_counts(),
-        against_nmf(),
-        against_r(),
-        one_step(),
-        many_runs(),
-        picards,
-        covariates(),
-    ):
+    for race in itertools.chain(*parts):
         print(race, flush=True)
         races.append(race)
     rows = [
@@ -373,14 +367,26 @@ def main():
         ]
         for race in races
     ]
-    publish("speed.md", "races", table(["Work", "Peer", "omica", "The peer", "Ratio"], rows))
-    plot(races)
-    publish("speed.md", "growth", growth())
-    publish("speed.md", "steps", later_steps())
-    publish("speed.md", "limits", limits())
+    publish("speed.md", name, table(["Work", "Peer", "omica", "The peer", "Ratio"], rows))
+    return races
+
+
+def default_call():
+    plot(publish_races("races", large_data(), from_raw_counts(), against_nmf(), compendium()))
+    publish("speed.md", "machine", machine("robustica"))
     publish("speed.md", "start", start_up())
-    publish("speed.md", "machine", machine("python-picard", "robustica"))
+    publish("speed.md", "steps", later_steps())
+
+
+def solver():
+    picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb",), (20, 50)))
+    publish_races("solver", against_r(), one_step(), many_runs(), picards, covariates())
+    publish("speed.md", "growth", growth())
+    publish("speed.md", "limits", limits())
+    publish("speed.md", "solver-machine", machine("python-picard"))
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"default": default_call, "solver": solver}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -102,7 +102,9 @@ def labelled_and_reread(data, frames, key, scratch):
     """The data after a new label and a round trip, which must change nothing else."""
     omica.tl.label_components(data, {"IC2": "second"}, key=key)
     path = scratch / ("again.h5mu" if hasattr(data, "mod") else "again.h5ad")
-    data.write(path)
+    # The files were written with pandas 3, whose text the older anndata writes only when asked to.
+    with ad.settings.override(allow_write_nullable_strings=True):
+        data.write(path)
     again = read(path)
     labels = list(frames["components"].get("label", [""] * 3))
     assert list(omica.get.components(again, key=key)["label"]) == [labels[0], "second", labels[2]]

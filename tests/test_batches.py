@@ -171,9 +171,9 @@ def test_a_condition_that_holds_its_samples_can_be_kept_but_not_tested():
     adata.X = sparse.csr_matrix(adata.X + extra)
     removed = omica.tl.ica(adata, batch_key="sample", copy=True)
     assert best_auroc(treated, removed.obsm["X_ica"], either_sign=True) < 0.7
-    for name in ("treated", "sample"):
-        with pytest.raises(ValueError, match="batches of 'sample'"):
-            omica.tl.correlate(removed, name)
+    with pytest.raises(ValueError, match="batches of 'sample'"):
+        omica.tl.correlate(removed, "treated")
+    assert omica.tl.correlate(removed, "sample")["pval"].isna().all()
     kept = omica.tl.ica(adata, batch_key="sample", keep="treated", copy=True)
     table = omica.tl.correlate(kept, "treated")
     assert table["effect"].max() > 0.97 and table["pval"].isna().all()

@@ -23,7 +23,7 @@ def measured_rows(slot: Slot) -> Slot:
     """In a MuData, a row of nothing but NaN is another way to say that a sample lacks the modality."""
     if isinstance(slot.part.rows, slice) or not isinstance(slot.values, np.ndarray):
         return slot
-    measured = ~np.isnan(slot.values).all(axis=1)
+    measured = np.asarray(~np.isnan(slot.values).all(axis=1))
     if measured.all():
         return slot
     part = replace(slot.part, rows=slot.part.rows[measured])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,24 +18,36 @@ from .._containers.annotated import loaded
 from .._log import warn
 
 
-class _File(io.BufferedRandom):
+class _PatientFile(io.FileIO):
+    """Holds a failed write back until HDF5 is done, because HDF5 crashes if it cannot close a file."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and self.error is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return size or 0
+
     def __fspath__(self) -> str:
         """mudata opens its argument twice, first through h5py and then as a path."""
         return str(self.name)
 
-
-@contextmanager
-def _opened(path: Path, mode: str) -> Iterator[_File]:
-    """A file for h5py to write through. Given a path, HDF5 crashes when the disk fills up."""
-    try:
-        with _File(io.FileIO(path, mode)) as file:
-            yield file
-    except SystemError as error:
-        # h5py goes on using the file after a failed write, which buries the reason.
-        reason: BaseException | None = error
-        while reason is not None and not isinstance(reason, OSError):
-            reason = reason.__context__
-        raise reason or error from None
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.error is not None:
+            raise self.error
 
 
 def _storable_name(name: object) -> str:
@@ -72,7 +83,7 @@ def _without_none(entry: Any) -> Any:
     return {name: _without_none(value) for name, value in entry.items() if value is not None}
 
 
-def _write_anndata(adata: ad.AnnData, target: _File) -> None:
+def _write_anndata(adata: ad.AnnData, target: _PatientFile) -> None:
     """`write_h5ad` takes only a path, and changes the annotations in memory."""
     parts = {"X": adata.X, "obs": _storable(loaded(adata.obs)), "var": _storable(loaded(adata.var))}
     if adata.raw is not None:
@@ -83,13 +94,13 @@ def _write_anndata(adata: ad.AnnData, target: _File) -> None:
     with h5py.File(target, "w") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         for name, part in parts.items():
-            if part is not None:
+            if part is not None and target.error is None:
                 ad.io.write_elem(file, name, part)
-        if "raw" in file:
+        if target.error is None and "raw" in file:
             file["raw"].attrs["encoding-type"] = "raw"
 
 
-def _write_mudata(mdata: Any, target: _File) -> None:
+def _write_mudata(mdata: Any, target: _PatientFile) -> None:
     import mudata
 
     if any(name != _storable_name(name) for name in mdata.obs):
@@ -126,13 +137,14 @@ def _write_compressed(group: h5py.Group, name: str, value: Any) -> None:
 def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any], compress: bool = False) -> None:
     """Write an AnnData or a MuData. The entries of `more_uns` go into the file, and not into `data`."""
     with ad.settings.override(allow_write_nullable_strings=True):
-        with _opened(path, "w+") as target:
+        with _PatientFile(path, "w+") as target:
             if isinstance(data, ad.AnnData):
                 _write_anndata(data, target)
             else:
                 _write_mudata(data, target)
-        with _opened(path, "r+") as target, h5py.File(target, "r+") as file:
+        with _PatientFile(path, "r+") as target, h5py.File(target, "r+") as file:
             for name, value in more_uns.items():
                 write = _write_compressed if compress else ad.io.write_elem
                 write(file["uns"], name, value)
-            _make_strings_plain(file)
+            if target.error is None:
+                _make_strings_plain(file)
