@@ -44,7 +44,8 @@ check-docs: $(VENV)/.installed-test
 	$(BIN)/python vignettes/knit.py README.md docs/*.md $(VIGNETTES)
 	$(BIN)/python vignettes/knit.py tests/fixtures/docs_0.2.0/*.md
 
-benchmarks: benchmark-speed benchmark-atlas benchmark-scoreboard benchmark-programs benchmark-trust benchmark-errors benchmark-layers
+benchmarks: benchmark-speed benchmark-atlas benchmark-scoreboard benchmark-programs benchmark-trust benchmark-errors \
+	benchmark-tissue benchmark-layers
 
 benchmark-%: $(VENV)/.installed-benchmark
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/$*.py

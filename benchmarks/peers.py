@@ -1,4 +1,4 @@
-"""The peers that run in another process."""
+"""How the peers are called."""
 
 import contextlib
 import io
@@ -88,3 +88,26 @@ def consensus_nmf(adata, k, n_restarts=20):
         seconds = time.perf_counter() - started
     scores.index = scores.index.astype(str)
     return seconds, usages.to_numpy(), scores.reindex(adata.var_names).fillna(0)
+
+
+def banksy(adata, library_key, k, weight):
+    """The first k principal components of BANKSY's matrix, from raw counts. Neighbours keep to a section."""
+    import scanpy as sc
+    from banksy.embed_banksy import generate_banksy_matrix
+    from banksy.initialize_banksy import initialize_banksy
+    from sklearn.decomposition import PCA
+
+    adata = adata.copy()
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    if adata.n_vars > 2000:
+        sc.pp.highly_variable_genes(adata, n_top_genes=2000, subset=True)
+    if library_key is not None:
+        # It takes one set of positions, so the sections are moved apart.
+        positions = adata.obsm["spatial"].astype(float)
+        positions[:, 0] += 2 * np.ptp(positions) * adata.obs[library_key].factorize()[0]
+        adata.obsm["spatial"] = positions
+    no_plots = dict.fromkeys(("plt_edge_hist", "plt_nbr_weights", "plt_theta"), False)
+    graphs = _quietly(initialize_banksy, adata, ("x", "y", "spatial"), **no_plots)
+    matrix = _quietly(generate_banksy_matrix, adata, graphs, [weight], 1, verbose=False)[1].X
+    return PCA(k, random_state=0).fit_transform(np.nan_to_num(np.asarray(matrix, np.float32)))

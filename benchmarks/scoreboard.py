@@ -4,16 +4,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 from common import QUICK, closest, data_file, each, halves, is_reliable, ours, publish, share, table
-from corpus import CORPUS, label_score, score
+from corpus import CORPUS, score
 
 import omica
 
-#: The sections of each spatial dataset, and its labels.
-TISSUES = {
-    "starmap_mpfc": ("section", ["layer", "cell_type"]),
-    "her2st_breast": ("patient", ["region"]),
-    "st_olfactory_bulb": (None, ["layer"]),
-}
 #: A half of fewer observations cannot be halved again for its own verdicts.
 FEWEST_FOR_HALVES = 40
 BINS = [0, 0.2, 0.35, 0.5, 0.7, 1]
@@ -35,17 +29,7 @@ def measure(group, name, columns):
     }
     back = closest(fit.obsm["X_ica"], again.obsm["X_ica"])[is_reliable(fit)]
     held_out = pd.concat(halves(adata, 11)) if adata.n_obs >= FEWEST_FOR_HALVES else None
-    return row, back, held_out, list(in_tissue(name, fit))
-
-
-def in_tissue(name, fit):
-    if name not in TISSUES:
-        return
-    library_key, columns = TISSUES[name]
-    omica.tl.spatial(fit, library_key=library_key)
-    for column in columns:
-        scores = (label_score(fit.obsm[slot], fit.obs[column], True) for slot in ("X_ica", "X_ica_smooth"))
-        yield [f"`{name}`: `{column}`", *(f"{value:.3f}" for value in scores)]
+    return row, back, held_out
 
 
 def shown(frame, digits):
@@ -74,7 +58,7 @@ def coming_back(groups, backs, held_outs):
 
 if __name__ == "__main__":
     cases = [(group, *dataset) for group, datasets in CORPUS.items() for dataset in datasets.items()]
-    rows, backs, held_outs, tissues = zip(*each(measure, cases[:1] if QUICK else cases), strict=True)
+    rows, backs, held_outs = zip(*each(measure, cases[:1] if QUICK else cases), strict=True)
     frame = pd.DataFrame(rows).set_index("name")
     header = ["Components", "Trusted", "Score of all", "Score of the trusted"]
     publish("quality.md", "means", table(["Mean over", *header], shown(frame.groupby("group").mean(), 1)))
@@ -91,8 +75,3 @@ if __name__ == "__main__":
     bins = judged.groupby(pd.cut(judged["replication"], BINS, include_lowest=True, labels=False))["found"]
     rows = [[f"{BINS[int(at)]:g} to {BINS[int(at) + 1]:g}", share(found)] for at, found in bins]
     publish("quality.md", "replicates", table(["Replication", "Found in the other half"], rows))
-    publish(
-        "quality.md",
-        "tissue",
-        table(["Labels", "Sources", "Smoothed"], [row for rows in tissues for row in rows]),
-    )

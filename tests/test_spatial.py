@@ -1,8 +1,13 @@
+import base64
+import io
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
 from helpers import snapshot
+from PIL import Image
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import kneighbors_graph
@@ -109,3 +114,41 @@ def test_the_command_line_finds_the_sections(tmp_path):
     assert main(["run", str(tmp_path / "tissue.h5ad"), "-o", str(tmp_path / "out")]) == 0
     assert set(pd.read_csv(tmp_path / "out/spatial.csv")["library"]) == {"section 1", "section 2"}
     assert "a pattern in 2 of 2 sections" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_sections_that_uns_lists_are_told_apart_in_any_order(tissue):
+    tissue = tissue[np.random.default_rng(0).permutation(3000)].copy()
+    tissue.uns["spatial"] = {"section 1": {}, "section 2": {}}
+    with pytest.raises(ValueError, match=r"could part them are 'section'\."):
+        tl.spatial(tissue)
+
+
+def test_the_report_keeps_opposite_gradients_apart_and_lays_them_over_the_tissue(tissue, tmp_path):
+    def decoded(url):
+        return np.asarray(Image.open(io.BytesIO(base64.b64decode(url))).convert("RGBA"), float)
+
+    # The tissue is red in its upper half.
+    image = np.ones((100, 120, 3))
+    image[:50, :, 1:] = 0
+    tissue.uns["spatial"] = {
+        "section 2": {"images": {"hires": image}, "scalefactors": {"tissue_hires_scalef": 0.1}}
+    }
+    tl.spatial(tissue, library_key="section")
+    outer = get.sources(tissue).corrwith(tissue.obs["layer"] == "outer").idxmax()
+    omica.io.write_report(tissue, tmp_path / "report.html", components=outer)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    first, second = map(decoded, re.findall(r'<img src="data:image/png;base64,([^"]+)"', page))
+    for panel, is_on_top in ((first, True), (second, False)):
+        green = np.ma.masked_where(panel[..., 3] == 0, panel[..., 1])
+        upper, lower = (half.mean() for half in np.array_split(green, 2))
+        assert (upper < lower - 30) if is_on_top else (lower < upper - 30)
+        height, width = (np.ptp(along) for along in np.nonzero(panel[..., 3]))
+        assert width / height == pytest.approx(1.2, abs=0.03)
+    [(number, url)] = re.findall(
+        r"\.tissue-(\d) { background-image: url\(data:image/jpeg;base64,([^)]+)", page
+    )
+    middle = len(decoded(url)) // 2
+    assert number == "2" and decoded(url)[[middle - 8, middle + 8], middle, 1] == pytest.approx(
+        [0, 255], abs=20
+    )

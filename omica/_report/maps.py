@@ -1,9 +1,11 @@
-"""Sources on an embedding or on spatial coordinates, as small images."""
+"""Sources on an embedding or on sections of tissue, as small images."""
 
 from __future__ import annotations
 
 import base64
 import io
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -13,57 +15,107 @@ from PIL import Image
 
 from .. import get
 
-_PIXELS, _MARGIN = 260, 8
-#: The gap between two sections, as a share of the largest.
-_GAP = 0.08
-#: Higher is darker, so the order survives a print in black and white. The last colour is the background.
-_PALETTE = np.r_[colormaps["viridis_r"](np.linspace(0, 1, 31), bytes=True)[:, :3], [[255] * 3]].astype("u1")
+#: The side of a panel in pixels: alone, and among many, where the page would grow too large.
+_PIXELS, _FEWEST_PIXELS = 260, 130
+#: The empty border of a panel, as a share of its side.
+_MARGIN = 0.03
+#: Higher is darker, so the order survives a print in black and white.
+_COLOURS = colormaps["viridis_r"](np.linspace(0, 1, 31), bytes=True)[:, :3]
+#: The shade after the last colour lets the background through.
+_EMPTY = len(_COLOURS)
 
 
-class Map:
+def _data_url(image: Image.Image, kind: str, **options: Any) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+class Panel:
     """Which observations each pixel shows. That is worked out once, for all components."""
 
-    def __init__(self, slot: str, points: np.ndarray) -> None:
-        spatial = "spatial" in slot.lower()
-        self.is_spatial = spatial
-        self.name = "the spatial coordinates" if spatial else f"the embedding {slot.removeprefix('X_')}"
-        self._placed = np.isfinite(points).all(axis=1)
-        # Spatial coordinates count rows from the top, as images do.
-        points = points[self._placed] * [1, 1 if spatial else -1]
-        points = points - (points.min(axis=0) + points.max(axis=0)) / 2
-        span = np.ptp(points, axis=0).max() if spatial else np.ptp(points, axis=0)
-        x, y = (points / np.maximum(span, 1e-30) * (_PIXELS - 2 * _MARGIN) + _PIXELS / 2).astype(int).T
-        occupied, self._pixel = np.unique(y * _PIXELS + x, return_inverse=True)
+    def __init__(self, name: str, rows: np.ndarray, points: np.ndarray, span: np.ndarray, side: int) -> None:
+        """The panel shows `span` in each direction. As in an image, the second one points down."""
+        self.name = name
+        self.side = side
+        #: The tissue, as a URL.
+        self.background = ""
+        self._rows = rows
+        self._span = np.maximum(span, 1e-30) / (1 - 2 * _MARGIN)
+        self._corner = (points.min(axis=0) + points.max(axis=0) - self._span) / 2
+        x, y = ((points - self._corner) / self._span * side).astype(int).T
+        occupied, self._pixel = np.unique(y * side + x, return_inverse=True)
         self._crowd = np.bincount(self._pixel)
-        radius = np.clip(110 / np.sqrt(len(points)), 1.5, 6)
-        tree = scipy.spatial.KDTree(np.c_[np.divmod(occupied, _PIXELS)])
-        pixels = np.c_[np.divmod(np.arange(_PIXELS**2), _PIXELS)]
+        # A dot is a little narrower than the distance between observations.
+        radius = np.clip(0.42 * side / np.sqrt(len(points)), 1.5, 6)
+        tree = scipy.spatial.KDTree(np.c_[np.divmod(occupied, side)])
+        pixels = np.c_[np.divmod(np.arange(side**2), side)]
         self._nearest = tree.query(pixels, distance_upper_bound=radius)[1]
 
-    def draw(self, source: np.ndarray) -> dict[str, str | float]:
-        means = np.bincount(self._pixel, source[self._placed]) / self._crowd
-        low, high = np.quantile(means, [0.005, 0.998])
-        shades = np.clip((means - low) / ((high - low) or 1), 0, 1) * (len(_PALETTE) - 2)
-        pixels = np.r_[shades.round(), len(_PALETTE) - 1].astype("u1")[self._nearest]
-        image, buffer = Image.frombytes("P", (_PIXELS, _PIXELS), pixels.tobytes()), io.BytesIO()
-        image.putpalette(_PALETTE.tobytes())
-        image.save(buffer, "png")
-        url = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-        return {"name": self.name, "url": url, "low": low, "high": high}
+    def lay_over(self, image: np.ndarray, scale: float) -> None:
+        """`scale` is the image's pixels per unit of position."""
+        if image.dtype.kind == "f" and image.max() <= 1:
+            image = image * 255
+        tissue = Image.fromarray(np.squeeze(image).clip(0, 255).astype(np.uint8)).convert("RGB")
+        box = tuple(np.r_[self._corner, self._corner + self._span] * scale)
+        size = (2 * self.side, 2 * self.side)
+        shown = tissue.transform(
+            size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR, fillcolor="white"
+        )
+        self.background = _data_url(shown, "jpeg")
+
+    def means(self, source: np.ndarray) -> np.ndarray:
+        return np.bincount(self._pixel, source[self._rows]) / self._crowd
+
+    def draw(self, heights: np.ndarray) -> str:
+        """`heights` are the `means`, from 0 to 1."""
+        shades = (heights.clip(0, 1) * (len(_COLOURS) - 1)).round()
+        pixels = np.r_[shades, _EMPTY].astype(np.uint8)[self._nearest]
+        image = Image.frombytes("P", (self.side, self.side), pixels.tobytes())
+        image.putpalette(_COLOURS.tobytes() + bytes([255, 255, 255]))
+        return _data_url(image, "png", transparency=_EMPTY)
 
 
-def _side_by_side(adata: AnnData, key: str) -> np.ndarray:
-    """The positions, with each section moved into its own square of a grid, all on one scale."""
+@dataclass(frozen=True)
+class Map:
+    name: str
+    panels: list[Panel]
+    is_tissue: bool = False
+
+    def draw(self, source: np.ndarray) -> dict[str, Any]:
+        """All panels, on one colour scale."""
+        means = [panel.means(source) for panel in self.panels]
+        low, high = np.quantile(np.concatenate(means), [0.005, 0.998])
+        heights = [(own - low) / ((high - low) or 1) for own in means]
+        urls = [panel.draw(own) for panel, own in zip(self.panels, heights, strict=True)]
+        return {"name": self.name, "panels": self.panels, "urls": urls, "low": low, "high": high}
+
+
+def _of_tissue(adata: AnnData, key: str) -> Map:
+    """A panel for each section, all to one scale."""
     places = get.positions(adata, key=key)
-    points, sections = places[["x", "y"]], places["library"].cat.codes.to_numpy()
-    points = (points - points.groupby(sections).transform("min")).to_numpy()
-    columns = int(np.ceil(np.sqrt(sections.max() + 1)))
-    points = points + np.c_[sections % columns, sections // columns] * np.nanmax(points, axis=0) * (1 + _GAP)
-    return np.where(sections[:, None] < 0, np.nan, points)
+    points = places[["x", "y"]].to_numpy()
+    sections = places.groupby("library", observed=True).indices
+    span = max(np.ptp(points[rows], axis=0).max() for rows in sections.values())
+    side = max(int(_PIXELS / len(sections) ** 0.25), _FEWEST_PIXELS)
+    panels = []
+    for name, rows in sections.items():
+        panel = Panel(str(name), rows, points[rows], np.array([span, span]), side)
+        if image := get.tissue_image(adata, str(name)):
+            panel.lay_over(*image)
+        panels.append(panel)
+    return Map("the tissue", panels, is_tissue=True)
+
+
+def _of_embedding(slot: str, points: np.ndarray) -> Map:
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    points = points[rows] * [1, -1]
+    panel = Panel("", rows, points, np.ptp(points, axis=0), _PIXELS)
+    return Map(f"the embedding {slot.removeprefix('X_')}", [panel])
 
 
 def maps_of(adata: AnnData, basis: str | None, key: str) -> list[Map]:
-    """The basis that was asked for, or else an embedding and the spatial coordinates where there are any."""
+    """The basis that was asked for, or else an embedding and the tissue where there are any."""
 
     def first(*names: str) -> str | None:
         slots = (slot for name in names for slot in (f"X_{name}", name) if slot in adata.obsm)
@@ -72,7 +124,13 @@ def maps_of(adata: AnnData, basis: str | None, key: str) -> list[Map]:
     if basis is not None and first(basis) is None:
         raise KeyError(f"There is no embedding {basis!r}; obsm has {list(adata.obsm)}. Pass one of those.")
     slots = [first("umap", "tsne"), first("spatial")] if basis is None else [first(basis)]
-    points = {slot: np.asarray(adata.obsm[slot])[:, :2].astype(float) for slot in slots if slot}
-    if "spatial" in points and np.isfinite(points["spatial"]).all(axis=1).any():
-        points["spatial"] = _side_by_side(adata, key)
-    return [Map(slot, xy) for slot, xy in points.items() if np.isfinite(xy).all(axis=1).any()]
+    maps = []
+    for slot in filter(None, slots):
+        points = np.asarray(adata.obsm[slot])[:, :2].astype(float)
+        if not np.isfinite(points).all(axis=1).any():
+            continue
+        if slot.removeprefix("X_") == "spatial" and "spatial" in adata.obsm:
+            maps.append(_of_tissue(adata, key))
+        else:
+            maps.append(_of_embedding(slot, points))
+    return maps

@@ -19,7 +19,7 @@ from .._names import VERDICTS
 from . import charts, covariates, study
 from .covariates import FDR
 from .genes import Genes
-from .maps import maps_of
+from .maps import Map, maps_of
 from .study import Cards
 
 #: A card's tables stay this short, so that it can be taken in at once.
@@ -91,7 +91,8 @@ def render(
                 "n_significant": (rows["pval_adj"] <= FDR).sum(),
                 "is_smoothed": rows["steps"].any(),
             }
-    _add_charts(cards, adata, obs, basis, key)
+    maps = maps_of(adata, basis, key)
+    _add_charts(cards, adata, obs, maps, key)
     script = (package_files(__package__) / "report.js").read_text(encoding="utf-8")
     style = (package_files(__package__) / "report.css").read_text(encoding="utf-8")
     environment = jinja2.Environment(
@@ -117,6 +118,7 @@ def render(
         survival=study.survival(adata, cards, key),
         verdicts=VERDICTS,
         needed=settings["needed"],
+        sections=[panel for one in maps if one.is_tissue for panel in one.panels],
         gene_index=genes.index(),
         style=style,
         script=script,
@@ -184,9 +186,8 @@ def _add_pathways(cards: Cards, adata: AnnData, key: str) -> None:
         card["pathways_tested"] = name in tested
 
 
-def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, basis: str | None, key: str) -> None:
+def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, maps: list[Map], key: str) -> None:
     sources = get.sources(adata, list(cards), key=key)
-    maps = maps_of(adata, basis, key)
     on: Any = "smooth" if get.has(adata, "spatial", key=key) else "sources"
     in_tissue = get.sources(adata, list(cards), on=on, key=key)
     with progress("drawing the report", "components", len(cards)) as bar:
@@ -194,7 +195,7 @@ def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, basis: str | No
             source = sources[name].to_numpy(float)
             card["histogram"] = charts.histogram(source)
             card["maps"] = [
-                one.draw(in_tissue[name].to_numpy(float) if one.is_spatial else source) for one in maps
+                one.draw(in_tissue[name].to_numpy(float) if one.is_tissue else source) for one in maps
             ]
             leading = next(iter(card.get("covariates", [])), None)
             if leading is not None and leading["covariate"] in obs:

@@ -99,11 +99,20 @@ def _overlaid_columns(positions: np.ndarray, obs: pd.DataFrame) -> list[str] | N
     return found or None
 
 
+def _declared_columns(adata: AnnData, obs: pd.DataFrame) -> list[str]:
+    """The columns whose values name several of the sections that `uns["spatial"]` lists."""
+    libraries = set(adata.uns.get("spatial", ()))
+    if len(libraries) < 2:
+        return []
+    levels = {str(name): set(map(str, column.dropna().unique())) for name, column in obs.items()}
+    return [name for name, found in levels.items() if len(found) > 1 and found <= libraries]
+
+
 def read_sections(adata: AnnData, library_key: LibraryKey) -> Sections:
     positions, obs = positions_of(adata), obs_table(adata)
     placed = np.isfinite(positions).all(axis=1)
     if library_key is None:
-        columns = _overlaid_columns(positions[placed], obs[placed])
+        columns = _declared_columns(adata, obs) or _overlaid_columns(positions[placed], obs[placed])
         if columns is not None:
             raise SectionsOverlap(columns)
     if not library_key:

@@ -23,7 +23,7 @@ from ._modules import gene_sets, modules, network
 from ._obs import obs
 from ._programs import programs
 from ._settings import settings
-from ._spatial import positions, spatial
+from ._spatial import positions, spatial, tissue_image
 from ._top_genes import top_genes
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "spectra",
     "survival",
     "survival_curves",
+    "tissue_image",
     "top_genes",
     "trace",
     "usage",

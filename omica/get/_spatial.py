@@ -1,6 +1,8 @@
-"""`get.spatial` and `get.positions`."""
+"""What is known of the tissue: the table of `tl.spatial`, positions and images."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -53,3 +55,34 @@ def positions(adata: AnnData, *, library_key: LibraryKey = None, key: str = DEFA
     x, y = np.transpose(sections.positions[:, :2])
     library = pd.Categorical.from_codes(sections.codes, pd.Index(sections.names))
     return pd.DataFrame({"x": x, "y": y, "library": library}, adata.obs_names)
+
+
+def tissue_image(adata: AnnData, library: str = "") -> tuple[np.ndarray, float] | None:
+    """A section's image from `uns["spatial"]`, as scanpy and squidpy keep it.
+
+    Parameters
+    ----------
+    library
+        The section's name. It may be left out if there is only one.
+
+    Returns
+    -------
+    The image and its pixels per unit of `obsm["spatial"]`, or `None` if there is no image.
+
+    Examples
+    --------
+    >>> omica.get.tissue_image(omica.datasets.tissue_sections(), "section 1") is None
+    True
+    """
+    libraries = adata.uns.get("spatial", {})
+    if not library and len(libraries) == 1:
+        library = next(iter(libraries))
+    entry = libraries.get(library)
+    if not isinstance(entry, Mapping):
+        return None
+    for quality in ("hires", "lowres"):
+        image = entry.get("images", {}).get(quality)
+        scale = entry.get("scalefactors", {}).get(f"tissue_{quality}_scalef")
+        if image is not None and scale:
+            return np.asarray(image), float(scale)
+    return None

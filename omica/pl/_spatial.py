@@ -25,16 +25,13 @@ _PIXELS = 200
 
 
 def _draw_image(adata: AnnData, library: str, axis: Axes) -> bool:
-    """From `uns["spatial"]`, as scanpy and squidpy keep it. Returns whether there is one."""
-    libraries = adata.uns.get("spatial", {})
-    entry = next(iter(libraries.values())) if not library and len(libraries) == 1 else libraries.get(library)
-    for quality in ("hires", "lowres") if isinstance(entry, dict) else ():
-        image = entry.get("images", {}).get(quality)
-        scale = entry.get("scalefactors", {}).get(f"tissue_{quality}_scalef")
-        if image is not None and scale:
-            axis.imshow(image, extent=(0, image.shape[1] / scale, image.shape[0] / scale, 0))
-            return True
-    return False
+    """Returns whether there is one."""
+    found = get.tissue_image(adata, library)
+    if found is None:
+        return False
+    image, scale = found
+    axis.imshow(image, extent=(0, image.shape[1] / scale, image.shape[0] / scale, 0))
+    return True
 
 
 def _draw_section(

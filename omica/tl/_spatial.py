@@ -11,9 +11,9 @@ from .._containers import check_writable
 from .._log import logger
 from .._programs.scoring import Scoring
 from .._programs.select import with_verdicts
-from .._space.neighbours import FEWEST, morans_i, neighbour_means
+from .._space.neighbours import FEWEST, morans_i, near_to_near, neighbour_means
 from .._space.sections import LibraryKey, read_sections
-from .._space.smoothing import best_steps, half_of_the_genes, smoothed
+from .._space.smoothing import averaging, best_steps, half_of_the_genes, smoothed
 from .._stats.multiple import FDR, adjusted
 from .._stored import DEFAULT_KEY, Result
 from .._workers import Workers, start_workers
@@ -55,6 +55,7 @@ def spatial(
     sections = read_sections(adata, library_key)
     members = dict(zip(sections.names, sections.members, strict=True))
     members = {name: rows for name, rows in members.items() if len(rows) >= FEWEST}
+    members = {name: rows[near_to_near(sections.positions[rows])] for name, rows in members.items()}
     if not members:
         raise ValueError(f"No section has {FEWEST} observations with a position. Check obsm['spatial'].")
     if left_out := adata.n_obs - sum(map(len, members.values())):
@@ -81,8 +82,11 @@ def spatial(
 
         def smooth_section(at: int) -> np.ndarray:
             rows = all_rows[at]
-            steps = best_steps(first[rows], second[rows], graphs[at]) * has_pattern[at]
-            smooth[rows] = smoothed(sources[rows], steps, graphs[at])
+            step = averaging(graphs[at])
+            tried = np.ix_(rows, has_pattern[at])
+            steps = np.zeros(sources.shape[1], int)
+            steps[has_pattern[at]] = best_steps(first[tried], second[tried], step)
+            smooth[rows] = smoothed(sources[rows], steps, step)
             return steps
 
         table["steps"] = np.concatenate(workers.map(smooth_section, range(len(members))))
