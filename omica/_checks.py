@@ -24,4 +24,4 @@ def check_memory(needed: float, what: str, way_out: str) -> None:
     if needed > (free := free_memory()):
         raise ValueError(
             f"{what} needs {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. {way_out}"
-        )
+        ) from MemoryError()

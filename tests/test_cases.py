@@ -102,12 +102,21 @@ def test_an_unclear_column_is_refused_until_it_is_named(save):
         read_table(table, columns=["bone"])
 
 
-@pytest.mark.parametrize("samples", [None, SHEET])
-def test_a_column_with_like_values_and_an_unlike_name_needs_a_choice(save, samples):
+def test_a_column_with_like_values_and_an_unlike_name_needs_a_choice(save):
     frame = COUNTS.assign(pool=RNG.poisson(COUNTS["ctl_1"] * RNG.uniform(0.7, 1.3, 40)))
     with pytest.raises(ValueError, match=r"'ctl_1:trt_3'.*'pool'.*columns="):
-        read_table(save(frame), samples=samples)
+        read_table(save(frame))
     assert_holds(read_table(save(frame), columns="*"), frame)
+    by_sheet = read_table(save(frame), samples=SHEET)
+    assert_holds(by_sheet, COUNTS)
+    assert list(by_sheet.var) == ["pool"]
+
+
+@pytest.mark.parametrize("samples", [None, SHEET])
+def test_a_statistic_beside_centred_values_is_never_taken_for_a_sample(save, samples):
+    centred = LOGS.sub(LOGS.mean(axis=1), axis=0)
+    with pytest.raises(ValueError, match=r"'log2FC'.*columns="):
+        read_table(save(centred.assign(log2FC=(SCORES - 17) / 20)), samples=samples)
 
 
 @pytest.mark.parametrize("name", ["genes.count_tracking", "counts_and_fpkm.tsv"])

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import anndata as ad
@@ -145,3 +146,90 @@ def test_slurms_memory_counts(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "1000")
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
     assert free_memory() < 2000 * 2**20
+
+
+VALUES = pd.DataFrame(
+    (np.geomspace(1e4, 1e8, 8)[:, None] * np.random.default_rng(2).lognormal(0, 0.2, (8, 3))).round(1),
+    [f"P{at}" for at in range(8)],
+    ["a_1", "a_2", "b_1"],
+)
+LENGTHS = pd.DataFrame({"Length": range(900, 100, -100)}, VALUES.index)
+
+
+def as_columns(form, values=VALUES):
+    return values.set_axis([form.format(name, at + 1) for at, name in enumerate(values)], axis=1)
+
+
+#: For each program: the heading of the rows' names, and the columns after them.
+EXPORTS = {
+    "FragPipe before IonQuant": (
+        "Protein",
+        [
+            as_columns("{} Spectral Count", VALUES // 1e4),
+            as_columns("{} Total Intensity", VALUES * 2),
+            as_columns("{} Unique Intensity", VALUES / 2),
+            as_columns("{} Razor Intensity"),
+        ],
+    ),
+    "FragPipe's peptides": (
+        "Peptide Sequence",
+        [LENGTHS, as_columns("{} Spectral Count", VALUES // 1e4), as_columns("{} Intensity")],
+    ),
+    "TMT-Integrator": (
+        "Index",
+        [LENGTHS, VALUES.iloc[:, :1].set_axis(["ReferenceIntensity"], axis=1), VALUES],
+    ),
+    "Spectronaut": (
+        "PG.ProteinGroups",
+        [
+            as_columns("[{1}] {0}.raw.PG.NrOfPrecursorsIdentified", VALUES // 1e4),
+            as_columns("[{1}] {0}.raw.PG.Quantity"),
+        ],
+    ),
+    "Spectronaut without numbers": ("PG.ProteinGroups", [LENGTHS, as_columns("{}.d.PG.MS2Quantity")]),
+    "DIA-NN's genes": ("Genes", [LENGTHS.set_axis(["N.Sequences"], axis=1), as_columns("D:\\runs\\{}.raw")]),
+    "QIIME": ("#OTU ID", [VALUES, pd.DataFrame({"taxonomy": "k__A; p__B"}, VALUES.index)]),
+}
+
+
+@pytest.mark.parametrize("program", EXPORTS)
+def test_exports_give_their_one_quantity(program, tmp_path):
+    title, parts = EXPORTS[program]
+    pd.concat(parts, axis=1).to_csv(tmp_path / "export.tsv", sep="\t", index_label=title)
+    adata = io.read(tmp_path / "export.tsv")
+    assert (list(adata.obs_names), list(adata.var_names)) == (list(VALUES), list(VALUES.index))
+    np.testing.assert_array_equal(adata.X, VALUES.T)
+
+
+def test_ranks_are_told_by_the_lineages_under_any_header(tmp_path):
+    clades = ["k__A", "k__A|g__B", *(f"k__A|g__B|s__{at}" for at in range(6))]
+    header, *rows = VALUES.set_axis(clades).to_csv(sep="\t", index_label="ID").splitlines()
+    lines = [header, "#SampleID" + "\tMetaphlan2_Analysis" * 3, *rows]
+    (tmp_path / "merged.txt").write_text("\n".join(lines))
+    assert list(io.read(tmp_path / "merged.txt").var_names) == clades[2:]
+
+
+def test_visium_samples_from_geo_keep_their_positions(tmp_path):
+    for prefix in ("GSM1_left_", "GSM2_right_"):
+        for file in (CASES / "outs").glob("*/*"):
+            shutil.copy(file, tmp_path / f"{prefix}{file.name}")
+    adata, one = io.read(tmp_path), io.read(CASES / "outs")
+    assert list(adata.obs["sample"].cat.categories) == ["GSM1_left", "GSM2_right"]
+    np.testing.assert_array_equal(adata.obsm["spatial"], np.tile(one.obsm["spatial"], (2, 1)))
+
+
+def test_cell_ranger_multi_gives_each_sample(tmp_path):
+    for name in ("left", "right"):
+        target = tmp_path / "outs/per_sample_outs" / name / "count/sample_filtered_feature_bc_matrix"
+        shutil.copytree(CASES / "outs/filtered_feature_bc_matrix", target)
+    assert io.read(tmp_path).obs["sample"].value_counts().to_dict() == {"left": 60, "right": 60}
+
+
+def test_visium_hd(tmp_path):
+    pytest.importorskip("pyarrow")
+    folder = shutil.copytree(CASES / "outs", tmp_path / "binned_outputs/square_008um")
+    names = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
+    listed = folder / "spatial/tissue_positions_list.csv"
+    pd.read_csv(listed, names=names)[::-1].to_parquet(folder / "spatial/tissue_positions.parquet")
+    listed.unlink()
+    assert io.read(tmp_path).obsm["spatial"][1].tolist() == [703, 901]

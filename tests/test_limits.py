@@ -12,6 +12,7 @@ import omica
 from omica import _limits
 from omica._checks import free_memory
 from omica._workers import start_workers
+from omica.cli import main
 
 GB = 10**9
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="These limits are read on Linux only.")
@@ -145,3 +146,30 @@ def test_a_backed_view_is_refused_before_any_work(fitted, tmp_path, function):
             STORING[function](backed[:300])
     finally:
         backed.file.close()
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    return lambda size: monkeypatch.setattr("omica._checks.free_memory", lambda: size)
+
+
+def test_a_model_with_too_many_terms_is_refused(little_memory):
+    adata = omica.tl.ica(omica.datasets.three_processes(1000, 60), 3, n_runs=1, copy=True)
+    adata.obs = adata.obs.assign(arm=["a", "b"] * 500, time=range(1000), died=True)
+    adata.obs["well"] = [f"w{at // 4}" for at in range(1000)]
+    little_memory(10**6)
+    options = {"adjust_for": "well", "sample_key": False}
+    with pytest.raises(ValueError, match=r"251 terms needs.*adjust_for"):
+        omica.tl.differential(adata, "arm", **options)
+    with pytest.raises(ValueError, match=r"250 terms needs.*adjust_for"):
+        omica.tl.survival(adata, "time", "died", **options)
+
+
+def test_the_command_refuses_a_file_that_would_not_fit(little_memory, tmp_path, capsys):
+    adata = omica.datasets.sparse_counts(500, 300, 3)
+    adata.layers["spliced"] = adata.X.toarray()
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    little_memory(adata.layers["spliced"].nbytes)
+    assert main(["run", str(tmp_path / "cells.h5ad"), "-o", str(tmp_path / "out")]) == 1
+    message = capsys.readouterr().err
+    assert message.startswith("omica: error: Analysing cells.h5ad in memory needs") and "--stream" in message

@@ -148,3 +148,10 @@ def write_hdf5(data: Any, path: Path, more_uns: Mapping[str, Any], compress: boo
                 write(file["uns"], name, value)
             if target.error is None:
                 _make_strings_plain(file)
+
+
+def stored_bytes(element: Any) -> int:
+    """What an array, or all arrays in a group, take in memory."""
+    if hasattr(element, "dtype"):
+        return int(element.size) * element.dtype.itemsize
+    return sum(stored_bytes(element[name]) for name in element)

@@ -77,6 +77,9 @@ def transform_whole(values: Any, transform: Transform | None) -> Any:
     if transform is None:
         return values
     if not is_dask(values):
+        if not is_on_disk(values):
+            needed = values.size * float_dtype(values.dtype).itemsize
+            check_memory(needed, "A prepared copy of the matrix", "Pass a Dask array, or stream=True.")
         return transformed(values[:] if is_on_disk(values) else values, transform)
     factor = _chunked_like(np.broadcast_to(transform.factor, values.shape[0])[:, None], values.chunks[0])
     meta = values._meta.astype(float_dtype(values.dtype))

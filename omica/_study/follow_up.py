@@ -12,6 +12,7 @@ from .._ica.shape import standard_scores
 from .._names import listed
 from .covariates import Unusable, forced_kinds, from_column, grouping
 from .design import Design
+from .linear_model import check_room_for_columns
 
 _EVENT = ("1", "1.0", "true", "yes", "event", "dead", "deceased", "died", "death")
 _RELAPSE = ("relapse", "relapsed", "recurrence", "recurred", "progression", "progressed")
@@ -77,6 +78,8 @@ def _adjuster(column: pd.Series, forced: str | None) -> pd.Series:
 
 
 def _adjusting_columns(columns: pd.DataFrame) -> np.ndarray:
+    sizes = (column.nunique() if column.dtype == "string" else 1 for _, column in columns.items())
+    check_room_for_columns(sum(sizes), len(columns))
     design = np.empty((len(columns), 0))
     for name, column in columns.items():
         part = pd.get_dummies(column, drop_first=True) if column.dtype == "string" else column.to_frame()

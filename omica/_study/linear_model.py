@@ -8,8 +8,14 @@ import numpy as np
 import scipy
 from scipy import sparse
 
+from .._checks import check_memory
+
 #: A column of length 1 with a smaller square than this left is a combination of the others.
 _RANK_TOLERANCE = 1e-10
+#: The copies of its largest matrix that solving a model holds.
+_COPIES = 8
+#: For so few terms, asking for the free memory would take longer than the model.
+_ALWAYS_FITS = 50
 
 
 class Tests(NamedTuple):
@@ -43,6 +49,16 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     return scipy.special.ndtri((scipy.stats.rankdata(values, axis=0) - 0.5) / len(values))
 
 
+def check_room_for_columns(count: int, n_dense_rows: int = 0) -> None:
+    """A model holds the products of all its columns, and some hold the columns themselves."""
+    if count > _ALWAYS_FITS:
+        check_memory(
+            _COPIES * 8 * count * (count + n_dense_rows),
+            f"A model with {count:,} terms",
+            "Leave columns with many levels out of adjust_for, or test the means of samples with sample_key.",
+        )
+
+
 def _inverse(gram: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, int]:
     """A generalised inverse, and the rank."""
     scale = np.outer(lengths, lengths)
@@ -66,6 +82,7 @@ class LinearModel:
         self.weights = weights
         self._first_tested = first = adjusted.shape[1]
 
+        check_room_for_columns(self._columns.shape[1])
         gram = (self._columns.T @ (self._columns * weights[:, None])).toarray()
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         means = self._block_means @ self._columns

@@ -1,4 +1,4 @@
-"""The exports of proteomics and microbiome programs, which name their own columns of values."""
+"""The exports of counting, proteomics and microbiome programs, which name their own columns of values."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .._log import logger
-from ._layout import Layout
 
 _TAXON = re.compile(r"[dk]__|Unassigned")
 
@@ -19,111 +18,135 @@ class Export:
     mark: str
     #: Its quantities, the most fitting first. Each has the sample's name in brackets.
     quantities: tuple[str, ...]
-    assay: str
+    assay: str | None
+    #: The columns that name the rows, the finest first. Without any, they are found as in a plain table.
+    names: tuple[str, ...] = ()
+    #: The values come after this column.
+    after: str | None = None
+    #: Beside this column, the quantities only look like samples.
+    unless: str | None = None
     #: The columns in which `+` marks a row that is no protein of the sample.
     flags: tuple[str, ...] = ()
 
     def columns(self, header: list[str]) -> list[int]:
-        families = (
-            [at for at, name in enumerate(header) if re.fullmatch(kind, name)] for kind in self.quantities
-        )
-        return next(filter(None, families), [])
+        if self.unless in header:
+            return []
+        start = header.index(self.after) + 1 if self.after in header else 0
+        for quantity in self.quantities:
+            if found := [at for at in range(start, len(header)) if re.fullmatch(quantity, header[at])]:
+                return found
+        return []
 
     def sample_names(self, names: list[str]) -> list[str]:
-        for kind in self.quantities:
-            if all(re.fullmatch(kind, name) for name in names):
-                return [re.sub(f"^{kind}$", r"\1", name) for name in names]
+        for quantity in self.quantities:
+            if all(re.fullmatch(quantity, name) for name in names):
+                return [re.sub(f"^{quantity}$", r"\1", name) for name in names]
         return names
 
 
 #: Tables of sites repeat each sample as `___1` to `___3`, by the number of modifications on the peptide.
 _WHOLE = r"(?!.*___\d$)"
-#: Where there are channels, MaxQuant's other quantities are sums over each plex.
-MAXQUANT = Export(
-    "Protein IDs|Majority protein IDs|Reverse|Potential contaminant",
-    tuple(
-        _WHOLE + quantity
-        for quantity in (
-            r"Reporter intensity corrected (\d+ .+)",
+_MAXQUANT_FLAGS = ("Reverse", "Decoy", "Potential contaminant", "Contaminant", "Only identified by site")
+#: Spectronaut puts a number before each run, and the kind of quantity after it.
+_SPECTRONAUT_RUN = r"(?:\[\d+\] )?(.+?)(?:\.(?:raw|d|htrms|wiff|mzML))?\."
+
+#: The first whose mark fits is taken.
+_EXPORTS = (
+    # MaxQuant with reporter ions. Its other quantities are then sums over each plex.
+    Export(
+        r"Reporter intensity (corrected )?\d+.*",
+        (
+            _WHOLE + r"Reporter intensity corrected (\d+ .+)",
             r"Reporter intensity corrected (\d+)",
-            r"Reporter intensity (\d+ .+)",
+            _WHOLE + r"Reporter intensity (\d+ .+)",
             r"Reporter intensity (\d+)",
-            r"LFQ intensity (.+)",
-            r"Intensity (.+)",
-            r"iBAQ (?!peptides)(.+)",
-        )
+        ),
+        "intensities",
+        flags=_MAXQUANT_FLAGS,
     ),
-    "intensities",
-    flags=("Reverse", "Decoy", "Potential contaminant", "Contaminant", "Only identified by site"),
-)
-FRAGPIPE = Export(
-    r".+ (Spectral Count|MaxLFQ Intensity)",
-    (r"(.+) MaxLFQ Intensity", r"(.+)(?<! Unique)(?<! Total) Intensity"),
-    "intensities",
-)
-SPECTRONAUT = Export(
-    r"\[\d+\] .+\.(PG|PEP|EG)\..+",
-    tuple(
-        rf"\[\d+\] (.+?)(?:\.(?:raw|d|htrms|wiff|mzML))?\.{quantity}"
-        for quantity in (r"EG\.TotalQuantity.*", r"PEP\.Quantity", r"PG\.Quantity")
+    # MaxQuant without labels.
+    Export(
+        "Protein IDs|Majority protein IDs|Leading proteins|Reverse|Potential contaminant",
+        (r"LFQ intensity (.+)", _WHOLE + r"Intensity (.+)", r"iBAQ (?!peptides)(.+)"),
+        "intensities",
+        unless="Intensity H",
+        flags=_MAXQUANT_FLAGS,
     ),
-    "intensities",
+    # FragPipe's TMT-Integrator, whose values are logs.
+    Export("ReferenceIntensity", ("(.+)",), None, after="ReferenceIntensity"),
+    # FragPipe without labels.
+    Export(
+        r".+ (Spectral Count|MaxLFQ Intensity)",
+        (r"(.+) MaxLFQ Intensity", r"(.+) Razor Intensity", r"(.+)(?<! Unique)(?<! Total) Intensity"),
+        "intensities",
+    ),
+    # Spectronaut's pivot report.
+    Export(
+        r".+\.(PG|PEP|EG)\..*(Quantity|MaxLFQ).*",
+        tuple(
+            _SPECTRONAUT_RUN + quantity
+            for quantity in (
+                r"EG\.TotalQuantity.*",
+                r"PEP\.Quantity",
+                r"PG\.Quantity",
+                r"PG\.MS2Quantity",
+                r"PG\.MS1Quantity",
+            )
+        ),
+        "intensities",
+        names=("EG.PrecursorId", "PEP.StrippedSequence", "PG.ProteinGroups"),
+    ),
+    # DIA-NN's matrices of precursors, proteins and genes.
+    Export(
+        r"Protein\.Group|Genes",
+        (r"(.+\.(?i:raw|d|dia|wiff|mzml|mzxml))",),
+        "intensities",
+        names=("Precursor.Id",),
+    ),
+    # featureCounts.
+    Export("Geneid", (r"(.+\.(?i:bam|sam|cram))",), None, after="Length"),
+    # MetaPhlAn's merged table.
+    Export(
+        "#?clade_name",
+        (r"(?!#?clade_name$|NCBI_tax_id$|clade_taxid$|additional_species$)(.+)",),
+        "compositions",
+    ),
+    # QIIME's table, from `biom convert`.
+    Export("#OTU ID", (r"(?!#OTU ID$|(?i:taxonomy|ConsensusLineage)$)(.+)",), "compositions"),
 )
-METAPHLAN = Export(
-    "#?clade_name",
-    (r"(?!#?clade_name$|NCBI_tax_id$|clade_taxid$|additional_species$)(.+)",),
-    "compositions",
-)
-QIIME = Export("#OTU ID", (r"(?!#OTU ID$|(?i:taxonomy|ConsensusLineage)$)(.+)",), "compositions")
 
 
-def export_of(layout: Layout) -> Export | None:
-    for export in (MAXQUANT, FRAGPIPE, SPECTRONAUT, METAPHLAN, QIIME):
-        if any(re.fullmatch(export.mark, name) for name in layout.header):
+def export_of(header: list[str]) -> Export | None:
+    for export in _EXPORTS:
+        if any(map(re.compile(export.mark).fullmatch, header)):
             return export
     return None
 
 
-def declared_columns(layout: Layout) -> list[int]:
-    """The columns of values, or none if the table is no known export."""
-    header, export = layout.header, export_of(layout)
-    if "ReferenceIntensity" in header:
-        # FragPipe's TMT-Integrator puts the samples last.
-        return list(range(header.index("ReferenceIntensity") + 1, len(header)))
-    if export is None:
-        return []
-    columns = export.columns(header)
-    if export is MAXQUANT:
-        has_channels = any(name.startswith("Reporter intensity") for name in header)
-        # With labels, or with channels only as `___1`, the other quantities only look like samples.
-        if "Intensity H" in header or (has_channels and not any("Reporter" in header[at] for at in columns)):
-            return []
-    return columns
-
-
-def taxon_columns(layout: Layout) -> list[int]:
+def taxon_columns(header: list[str]) -> list[int]:
     """QIIME 2's bar plots export samples in rows, with taxa first and the metadata after them."""
-    taxa = [at for at, name in enumerate(layout.header) if _TAXON.match(name)]
-    return taxa if 2 * len(taxa) > len(layout.header) else []
+    taxa = [at for at, name in enumerate(header) if _TAXON.match(name)]
+    return taxa if 2 * len(taxa) > len(header) else []
 
 
-def wanted_rows(layout: Layout, cells: pd.DataFrame) -> pd.DataFrame:
-    """Without decoys and contaminants, and without the higher ranks that sum up MetaPhlAn's species."""
-    export, names = export_of(layout), cells[layout.names]
-    if export is None:
+def without_decoys(header: list[str], cells: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+    export = export_of(header)
+    if export is None or export.assay != "intensities":
         return cells
-    if export is METAPHLAN:
-        return _of_one_rank(cells, names)
-    marks = [at for at, name in enumerate(layout.header) if name in export.flags]
+    marks = [at for at, name in enumerate(header) if name in export.flags]
     marked = cells[marks].isin(["+"]).any(axis=1) | names.str.startswith(("REV__", "CON__", "contam_"))
     if marked.any():
         logger.info("Left out %d rows that are marked as decoys, contaminants or mere sites.", marked.sum())
     return cells[~marked]
 
 
-def _of_one_rank(cells: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+def of_one_rank(cells: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+    """In lineages such as MetaPhlAn's `k__A|p__B`, the higher ranks sum up the lower ones."""
+    if not names[:100].str.contains(r"\|\w__").any():
+        return cells
     ranks = names.str.extract(r"(?:^|\|)(\w)__[^|]*$")[0]
-    if ranks.nunique() < 2:
+    parents = names.str.rpartition("|")[0]
+    if ranks.nunique() < 2 or not parents.isin(set(names)).any():
         return cells
     rank = next((rank for rank in "sgfocp" if rank in set(ranks)), ranks.dropna().iloc[-1])
     logger.info(

@@ -6,12 +6,17 @@ import re
 from dataclasses import replace
 
 from .._files.grid import Grid, Row
-from ._exports import declared_columns, export_of, taxon_columns
-from ._headers import is_run_file
+from ._exports import export_of, taxon_columns
 from ._layout import Layout, find_layout
 
-#: Columns that only the long reports of DIA-NN, Spectronaut and MSstats have.
-_LONG_REPORTS = ({"Run", "Precursor.Id"}, {"R.FileName"}, {"Run", "ProteinName", "Intensity"})
+#: Columns that only the long reports of DIA-NN, Spectronaut, MSstats, MaxQuant and FragPipe have.
+_LONG_REPORTS = (
+    {"Run", "Precursor.Id"},
+    {"R.FileName"},
+    {"Run", "ProteinName", "Intensity"},
+    {"Raw file", "Sequence"},
+    {"Spectrum", "Peptide"},
+)
 #: How GCT files write a missing value.
 GCT_MISSING = "-666"
 
@@ -26,17 +31,18 @@ def layout_of(grid: Grid) -> Layout:
             "this is a report in long form, with a row for each run and feature. Use the program's matrix "
             "or pivot report, with a column for each run."
         )
-    values = _run_files(layout) or declared_columns(layout) or taxon_columns(layout)
-    if not values:
+    if taxa := taxon_columns(layout.header):
+        return replace(layout, values=taxa, declared=True, transposed=True, assay="compositions")
+    export = export_of(layout.header)
+    if export is None or not (values := export.columns(layout.header)):
         return layout
-    export = export_of(layout)
     return replace(
         layout,
         grid=replace(grid, usual_decimal="."),
         values=values,
         declared=True,
-        transposed=values == taxon_columns(layout),
-        assay="intensities" if "Protein.Group" in layout.header else getattr(export, "assay", None),
+        name_column=next((layout.header.index(name) for name in export.names if name in layout.header), None),
+        assay=export.assay,
     )
 
 
@@ -99,12 +105,3 @@ def _geo(grid: Grid) -> Layout | None:
                     cells = described.setdefault(name, [name] + [""] * rows[0].width)
                     cells[at] = "; ".join(filter(None, [cells[at], value.strip()]))
     return _headed(grid, rows[0], rows[1:], list(described.values()))
-
-
-def _run_files(layout: Layout) -> list[int]:
-    """featureCounts and DIA-NN head each sample with its file, after the annotations."""
-    runs = [at for at, name in enumerate(layout.header) if is_run_file(name)]
-    if runs and layout.header[:6] == ["Geneid", "Chr", "Start", "End", "Strand", "Length"]:
-        return list(range(runs[0], len(layout.header)))
-    is_dia_nn = runs and {"Protein.Group", "Genes"} & {*layout.header}
-    return list(range(runs[0], runs[-1] + 1)) if is_dia_nn else []

@@ -26,10 +26,6 @@ def heads_names(header: str) -> bool:
     return heads_genes(header) or heads_samples(header) or _letters(header) in ("id", "ids", "name")
 
 
-def is_run_file(name: str) -> bool:
-    return bool(_RUN_FILE.fullmatch(name))
-
-
 def run_name(name: str) -> str:
     """featureCounts and DIA-NN name each sample by the path of its file."""
     return found[1] if (found := _RUN_FILE.fullmatch(name)) else name

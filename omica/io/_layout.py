@@ -26,7 +26,8 @@ class Layout:
     values: list[int] | None = None
     #: Whether the format does, so that the rows are known to be genes.
     declared: bool = False
-    #: What else the format says: that its rows are samples, its assay, and a number that stands for a gap.
+    #: What else the format says: where the names are, that they are samples, its assay, and its mark of gaps.
+    name_column: int | None = None
     transposed: bool = False
     assay: str | None = None
     missing: float | None = None
@@ -53,8 +54,8 @@ class Layout:
         filled, numeric = [at for at, cells in columns.items() if any(cells)], set(self.numeric)
         if not filled:
             raise self.grid.error("there are no values below the header.")
-        if "Precursor.Id" in self.header:
-            return self.header.index("Precursor.Id")
+        if self.name_column is not None:
+            return self.name_column
         first, title = filled[0], self.header[filled[0]]
         text = [at for at in filled if at not in numeric]
         telling = [at for at in text if 2 * len(set(columns[at])) > len(self.sample)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._evidence import MIN_ROWS
+from ._profiles import MIN_ROWS
 
 #: Codes of groups are whole numbers up to this, in the first few rows.
 _LARGEST_CODE, _LEADING_ROWS = 10, 3

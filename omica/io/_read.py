@@ -12,7 +12,9 @@ import anndata as ad
 import h5py
 import numpy as np
 
+from .._checks import check_memory
 from .._containers import MuData
+from .._files.hdf5 import stored_bytes
 from .._files.text import existing
 from .._limits import free_memory
 from .._log import logger
@@ -87,6 +89,8 @@ def read(
     except (_Refusal, NoMatrix):
         raise
     except READ_ERRORS as error:
+        if isinstance(error.__cause__, MemoryError):
+            raise
         raise ValueError(
             f"{path.name} cannot be read as h5ad, zarr or 10x data ({error}). Check that it is complete."
         ) from error
@@ -112,21 +116,23 @@ def _with_layer(adata: ad.AnnData, layer: str | None) -> ad.AnnData:
 def _streamed(store: Any, path: Path, layer: str | None, stream: bool | None) -> ad.AnnData | None:
     """The matrix as a Dask array, with the annotations and embeddings, if it is to be streamed."""
     name = "X" if layer is None else f"layers/{layer}"
-    if stream is False or name not in store:
-        return None
-    stored = store[name]
-    is_sparse = not hasattr(stored, "dtype")
-    size = sum(
-        part.size * part.dtype.itemsize
-        for part in ([stored["data"], stored["indices"]] if is_sparse else [stored])
-    )
-    if stream is None and size < _MEMORY_SHARE * free_memory():
+    size = stored_bytes(store[name]) if name in store else 0
+    if stream is None:
+        stream = size >= _MEMORY_SHARE * free_memory()
+    if not (stream and size):
+        # The prepared values are a second matrix.
+        check_memory(
+            stored_bytes(store) + size,
+            f"Analysing {path.name} in memory",
+            "Pass stream=True to keep the matrix on disk.",
+        )
         return None
     if find_spec("dask") is None:
         raise _Refusal(
             f"Streaming {size / 1e9:.1f} GB needs Dask. Install omica[dask], or pass stream=False."
         )
-    cuts = tile_cuts(ad.io.sparse_dataset(stored) if is_sparse else stored)
+    stored = store[name]
+    cuts = tile_cuts(stored if hasattr(stored, "dtype") else ad.io.sparse_dataset(stored))
     matrix = ad.experimental.read_elem_lazy(
         stored, chunks=tuple(int(np.diff(axis).mean().round()) for axis in cuts)
     )

@@ -11,9 +11,11 @@ import pandas as pd
 
 from .._log import logger, warn
 from .._names import listed
-from ._evidence import MIN_ROWS, choose_genes, choose_samples, rival_quantities, side_with_levels
+from ._guess import choose_genes, choose_samples, side_with_levels
 from ._headers import heads_genes, heads_samples, stem
 from ._layout import Layout
+from ._profiles import MIN_ROWS
+from ._quantities import rival_quantities
 from ._sample_sheet import SampleSheet
 
 

@@ -19,7 +19,7 @@ from .._files.text import existing
 from .._log import logger, warn
 from .._names import listed
 from ._body import as_numbers, find_decimal, parse_body, without_totals
-from ._exports import export_of, wanted_rows
+from ._exports import export_of, of_one_rank, without_decoys
 from ._formats import layout_of
 from ._headers import heads_genes, run_name, storable
 from ._layout import Layout
@@ -81,7 +81,9 @@ def read_table(
     if columns is not None:
         layout.values = named_columns(layout, [columns] if isinstance(columns, str) else columns)
     decimal = decimal or find_decimal(layout)
-    cells = wanted_rows(layout, without_totals(layout, parse_body(layout, decimal), decimal))
+    cells = without_totals(layout, parse_body(layout, decimal), decimal)
+    cells = without_decoys(layout.header, cells, cells[layout.names])
+    cells = of_one_rank(cells, cells[layout.names])
     if layout.values is None or len(layout.values) == 1:
         refuse_long_form(layout, cells)
     if transpose is None and layout.transposed:
@@ -179,7 +181,7 @@ def _describe_rows(layout: Layout, cells: pd.DataFrame, chosen: list[int]) -> pd
 
 
 def _describe_columns(layout: Layout, chosen: list[int]) -> pd.DataFrame:
-    export, names = export_of(layout), [layout.header[at] for at in chosen]
+    export, names = export_of(layout.header), [layout.header[at] for at in chosen]
     if export is not None:
         names = export.sample_names(names)
     # STAR gives every alignment the same name, in a folder per sample.

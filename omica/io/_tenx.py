@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
+import glob
 import json
+import re
 from pathlib import Path
 
 import anndata as ad
+import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.io import mmread
+from scipy.io import mminfo, mmread
 
 from .._assay.declared import own_features
+from .._checks import check_memory
 from .._files.gene_names import ORIGINAL_NAME
+from .._files.hdf5 import stored_bytes
 from .._log import logger
 
 #: Where a pipeline's folder keeps its matrix, as a folder or with `.h5`. The filtered ones come first.
 _MATRICES = (
     "filtered_feature_bc_matrix",
     "sample_filtered_feature_bc_matrix",
+    "count/sample_filtered_feature_bc_matrix",
     "filtered_peak_bc_matrix",
     "cell_feature_matrix",
     "filtered_gene_bc_matrices/*",
     "raw_feature_bc_matrix",
 )
 _MATRIX = "matrix.mtx"
+#: Of Visium HD's sizes of bins, this one holds about a cell.
+_BINS = "binned_outputs/square_008um"
+#: The name of a lone section in `uns["spatial"]`.
+_SECTION = "section"
+_LESS_MEMORY = "Convert it to h5ad on a larger machine. That can be streamed."
+#: The bytes that reading takes for each stored value: as parsed, and as kept.
+_BYTES_PER_VALUE = 32
 #: Space Ranger's columns. Before its version 2, the file has no header.
 _SPOT_COLUMNS = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
 
@@ -45,25 +58,39 @@ def _files(folder: Path, *patterns: str) -> list[Path]:
 
 def read_tenx(path: Path) -> ad.AnnData:
     """A folder, an `.h5`, or a matrix file with its companions beside it."""
-    if path.is_file():
-        return _finished(_matrix_file(path))
-    folder = path / "outs" if (path / "outs").is_dir() else path
+    samples = {_prefix(path): _matrix_file(path)} if path.is_file() else _samples_in(path)
+    return _finished(_joined(samples))
+
+
+def _prefix(matrix: Path) -> str:
+    """What GEO puts before the names of a sample's files."""
+    return re.sub(rf"({_MATRIX}|(filtered_|raw_|cell_)?(feature|peak)_(bc_)?matrix).*", "", matrix.name)
+
+
+def _samples_in(folder: Path) -> dict[str, ad.AnnData]:
+    for inner in ("outs", _BINS):
+        if (folder / inner).is_dir():
+            folder = folder / inner
+    if multiplexed := _files(folder, "per_sample_outs/*"):
+        return {sample.name: _joined(_samples_in(sample)) for sample in multiplexed if sample.is_dir()}
     found = _files(folder, *(name + suffix for name in _MATRICES for suffix in (".h5", "")))
     if found and found[0].is_dir():
         files = _files(found[0], f"*{_MATRIX}*")
     else:
-        files = found[:1] or _files(folder, f"*{_MATRIX}*") or _files(folder, "*feature_bc_matrix.h5")
+        files = found[:1] or _files(folder, f"*{_MATRIX}*") or _files(folder, "*_matrix.h5")
     if not files:
         raise NoMatrix(
-            f"The folder {path.name} holds no 10x matrix and is no zarr store. Name the folder that has "
+            f"The folder {folder.name} holds no 10x matrix and is no zarr store. Name the folder that has "
             f"{_MATRIX}, a pipeline's outs, or a file."
         )
-    adata = _finished(_matrix_file(files[0]) if len(files) == 1 else _samples_joined(files))
-    _add_spots(adata, folder / "spatial")
-    for file in _files(folder, "cells.csv*")[:1]:
-        cells = pd.read_csv(file, dtype={"cell_id": str}).set_index("cell_id")
-        adata.obsm["spatial"] = cells[["x_centroid", "y_centroid"]].reindex(adata.obs_names).to_numpy()
-    return adata
+    samples: dict[str, ad.AnnData] = {}
+    # Sorted by name, a sample's filtered matrix comes before its raw one.
+    for file in files:
+        prefix = _prefix(file) if len(files) > 1 or not found else ""
+        if prefix not in samples:
+            samples[prefix] = _matrix_file(file)
+            _add_positions(samples[prefix], folder, prefix)
+    return samples
 
 
 def _companion(matrix: Path, *names: str) -> pd.DataFrame:
@@ -80,7 +107,10 @@ def _matrix_file(path: Path) -> ad.AnnData:
     if _MATRIX not in path.name:
         import scanpy as sc
 
+        with h5py.File(path) as file:
+            check_memory(2 * stored_bytes(file), f"Reading {path.name}", _LESS_MEMORY)
         return sc.read_10x_h5(path, gex_only=False)
+    check_memory(_BYTES_PER_VALUE * mminfo(path)[2], f"Reading {path.name}", _LESS_MEMORY)
     counts = sparse.csr_matrix(mmread(path).T, dtype=np.float32)
     cells = _companion(path, "barcodes.tsv")
     features = _companion(path, "features.tsv", "genes.tsv", "peaks.bed")
@@ -93,17 +123,21 @@ def _matrix_file(path: Path) -> ad.AnnData:
     return ad.AnnData(counts, obs=pd.DataFrame(index=cells[0].to_numpy()), var=var)
 
 
-def _samples_joined(files: list[Path]) -> ad.AnnData:
-    """On the features that all samples have. Each is named by the prefix of its files."""
-    samples = {}
-    for file in files:
-        name = file.name.removesuffix(".gz").removesuffix(_MATRIX).removesuffix("_feature_bc_matrix.h5")
-        adata = _matrix_file(file)
+def _joined(samples: dict[str, ad.AnnData]) -> ad.AnnData:
+    """On the features that all samples have."""
+    if len(samples) == 1:
+        return next(iter(samples.values()))
+    samples = {name.rstrip("_.-"): adata for name, adata in samples.items()}
+    images = {
+        name: adata.uns["spatial"][_SECTION] for name, adata in samples.items() if "spatial" in adata.uns
+    }
+    for adata in samples.values():
         adata.var["name"] = adata.var_names
         adata.var_names = pd.Index(adata.var["gene_ids"].to_numpy())
-        samples[name.rstrip("_.-")] = adata
     joined = ad.concat(samples, label="sample", index_unique="_", merge="first")
     joined.var_names = pd.Index(joined.var.pop("name").to_numpy())
+    if images:
+        joined.uns["spatial"] = images
     logger.info(
         "Joined %d samples on %d features. obs['sample'] tells them apart.", len(samples), joined.n_vars
     )
@@ -122,23 +156,33 @@ def _finished(adata: ad.AnnData) -> ad.AnnData:
     return adata
 
 
-def _add_spots(adata: ad.AnnData, folder: Path) -> None:
-    """Space Ranger's positions and image, where squidpy keeps them."""
+def _read_spots(file: Path) -> pd.DataFrame:
+    if file.suffix != ".parquet":
+        return pd.read_csv(file, names=_SPOT_COLUMNS, dtype=str)
+    try:
+        return pd.read_parquet(file)
+    except ImportError:
+        raise NoMatrix(f"The positions are in {file.name}. To read that, install pyarrow.") from None
+
+
+def _add_positions(adata: ad.AnnData, folder: Path, prefix: str) -> None:
+    """Those of Space Ranger with its image, or of Xenium, where squidpy keeps them."""
     from PIL import Image
 
-    for file in _files(folder, "tissue_positions*.csv*")[:1]:
-        spots = pd.read_csv(file, names=_SPOT_COLUMNS, index_col="barcode", dtype=str).reindex(
-            adata.obs_names
-        )
+    def named(*patterns: str) -> list[Path]:
+        places = (f"{place}{glob.escape(prefix)}" for place in ("spatial/", ""))
+        return _files(folder, *(place + pattern for place in places for pattern in patterns))
+
+    if files := named("tissue_positions*.csv*", "tissue_positions.parquet"):
+        spots = _read_spots(files[0]).set_index("barcode").reindex(adata.obs_names)
         adata.obsm["spatial"] = spots[["pxl_col_in_fullres", "pxl_row_in_fullres"]].to_numpy(float)
-    if _files(folder, "*.parquet") and "spatial" not in adata.obsm:
-        logger.warning(
-            "The positions are in a parquet file, which was not read. Put them in obsm['spatial']."
-        )
-    scales, image = folder / "scalefactors_json.json", folder / "tissue_lowres_image.png"
-    if scales.exists() and image.exists():
-        with Image.open(image) as pixels:
-            images = {"lowres": np.asarray(pixels.convert("RGB"))}
-        adata.uns["spatial"] = {
-            "section": {"images": images, "scalefactors": json.loads(scales.read_bytes())}
-        }
+    elif files := named("cells.csv*"):
+        cells = pd.read_csv(files[0], dtype=str)
+        if "x_centroid" in cells:
+            cells = cells.set_index("cell_id").reindex(adata.obs_names)
+            adata.obsm["spatial"] = cells[["x_centroid", "y_centroid"]].to_numpy(float)
+    scales, images = named("scalefactors_json.json"), named("tissue_lowres_image.png")
+    if scales and images:
+        with Image.open(images[0]) as pixels:
+            entry = {"images": {"lowres": np.asarray(pixels.convert("RGB"))}}
+        adata.uns["spatial"] = {_SECTION: entry | {"scalefactors": json.loads(scales[0].read_bytes())}}
