@@ -199,6 +199,8 @@ def test_exports_give_their_one_quantity(program, tmp_path):
     adata = io.read(tmp_path / "export.tsv")
     assert (list(adata.obs_names), list(adata.var_names)) == (list(VALUES), list(VALUES.index))
     np.testing.assert_array_equal(adata.X, VALUES.T)
+    (tmp_path / "upper.tsv").write_text((tmp_path / "export.tsv").read_text().upper())
+    np.testing.assert_array_equal(io.read(tmp_path / "upper.tsv").X, VALUES.T)
 
 
 def test_ranks_are_told_by_the_lineages_under_any_header(tmp_path):

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
+
+import numpy as np
 
 from .numbers import looks_numeric
 from .text import read_text
 
 _SEPARATORS = "\t;,|"
+_BLANK = ' \t\xa0"'
 #: How the files start that are no text: xls, and any zip archive.
 _XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 
@@ -24,6 +29,16 @@ _XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 def tidy(cell: str) -> str:
     """A no-break space, or an accent apart from its letter as on macOS, would make two names of one."""
     return unicodedata.normalize("NFC", cell.strip()).replace("\u00a0", " ")
+
+
+def tidier(text: str) -> Callable[[str], str]:
+    """`tidy` for the cells of this text. Most is plain, and needs less."""
+    return str.strip if text.isascii() else tidy
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """The names that are of this form as a whole. One search of all is far faster than one of each."""
+    return [found[1] for found in re.finditer(rf"\n({pattern})(?=\n)", "\n".join(["", *names, ""]))]
 
 
 def filled_width(cells: Sequence[str]) -> int:
@@ -39,7 +54,7 @@ class Row:
     @cached_property
     def cells(self) -> list[str]:
         cells = next(csv.reader([self.text], delimiter=self.separator, skipinitialspace=True))
-        return list(map(tidy, cells))
+        return list(map(tidier(self.text), cells))
 
     @cached_property
     def width(self) -> int:
@@ -50,13 +65,59 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """Many rows. For speed, a `Row` is made only of those that are looked at."""
+
+    numbers: np.ndarray
+    texts: np.ndarray
+    #: Whether a row starts in a way that a remark could.
+    is_marked: np.ndarray
+    separator: str
+
+    @classmethod
+    def of(cls, texts: list[str], separator: str) -> Lines:
+        """Without the empty ones."""
+        starts = np.array([text[:3] for text in texts], "U3")
+        first = np.strings.lstrip(starts, _BLANK + separator).astype("U1")
+        is_filled = first != ""
+        for at in np.flatnonzero(~is_filled):
+            is_filled[at] = bool(texts[at].strip(_BLANK + separator))
+        numbers = np.arange(1, len(texts) + 1)
+        return cls(numbers, np.array(texts, object), np.isin(first, ["#", "!", ""]), separator).take(
+            is_filled
+        )
+
+    def take(self, which: slice | np.ndarray) -> Lines:
+        return Lines(self.numbers[which], self.texts[which], self.is_marked[which], self.separator)
+
+    def row(self, at: int | np.integer) -> Row:
+        return Row(int(self.numbers[at]), self.texts[at], self.separator)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.row, range(len(self)))
+
+    def count(self, character: str) -> np.ndarray:
+        return _counts(self.texts, character)
+
+
+def _counts(texts: Any, character: str) -> np.ndarray:
+    return np.fromiter(map(str.count, texts, itertools.repeat(character)), int, len(texts))
+
+
+@dataclass(frozen=True)
 class Grid:
     name: str
     #: The rows that are not empty.
-    rows: list[Row]
-    separator: str
+    rows: Lines
     #: The decimal mark of numbers that fit both, where the kind of file tells it.
     usual_decimal: str | None = None
+
+    @property
+    def separator(self) -> str:
+        return self.rows.separator
 
     def error(self, problem: str, row: Row | None = None) -> ValueError:
         return ValueError(f"{self.name}{'' if row is None else f', line {row.line}'}: {problem}")
@@ -76,6 +137,7 @@ def joined(cells: Sequence[object], separator: str) -> str:
 
 def _separator(lines: list[str]) -> str:
     """The one that sets most numbers apart, or else splits most lines alike."""
+    lines = lines[:200] + lines[200 :: len(lines) // 1000 + 1]
     lines = [line for line in lines if line.strip(f' "{_SEPARATORS}') and not line.startswith(("#", "!"))]
     # A line of one word fits every separator. Most lines are such where one column is far the longest.
     lines = [line for line in lines if any(mark in line for mark in f" {_SEPARATORS}")]
@@ -94,33 +156,40 @@ def _separator(lines: list[str]) -> str:
     return best if merits[best][0] else " "
 
 
+def _join_quoted_breaks(lines: list[str], separator: str, name: str) -> None:
+    """A row with a line break between quotes goes on its first line, and its other lines become empty."""
+    for at in np.flatnonzero(_counts(lines, '"') % 2):
+        if not lines[at] or lines[at][0] in "#!":
+            continue
+        rest = (f"{lines[later]}\n" for later in range(at, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
+        cells = next(reader)
+        end = at + reader.line_num
+        # A quoted line break is fine, but not one that swallows whole rows.
+        swallows = any("\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells)
+        if swallows or (end >= len(lines) and cells[-1].endswith("\n")):
+            raise ValueError(f"{name}, line {at + 1}: a quote is not closed. Remove it.")
+        lines[at:end] = ["\n".join(lines[at:end])] + [""] * (reader.line_num - 1)
+
+
 def _text_grid(path: Path) -> Grid:
-    # A first line such as "sep=;" is meant for Excel.
-    lines = re.sub(r'\A"?sep=.*', "", read_text(path)).split("\n")
+    text = read_text(path)
+    lines = text.split("\n")
+    if lines[0].lstrip('"').startswith("sep="):
+        # That line is meant for Excel.
+        lines[0] = ""
     separator = _separator(lines)
-    grid = Grid(path.name, [], separator, "." if separator == "," else None)
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        row = Row(number, line.strip() if separator == " " else line, separator)
-        if '"' in line and line.count('"') % 2 and line[0] not in "#!":
-            rest = (f"{lines[at]}\n" for at in range(number - 1, len(lines)))
-            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
-            cells = next(reader)
-            # A quoted line break is fine, but not one that swallows whole rows.
-            swallows = any("\n" in cell and cell.count(separator) >= len(cells) - 1 > 0 for cell in cells)
-            if swallows or (number + reader.line_num > len(lines) and cells[-1].endswith("\n")):
-                raise grid.error("a quote is not closed. Remove it.", row)
-            for _ in range(reader.line_num - 1):
-                row.text += "\n" + next(numbered)[1]
-        if line.strip(f' \t\xa0"{separator}'):
-            grid.rows.append(row)
-    return grid
+    if separator == " ":
+        lines = list(map(str.strip, lines))
+    if '"' in text:
+        _join_quoted_breaks(lines, separator, path.name)
+    return Grid(path.name, Lines.of(lines, separator), "." if separator == "," else None)
 
 
 def _sheet_grid(path: Path, sheet: str | int | None) -> Grid:
     from openpyxl import load_workbook
 
-    tables: dict[str, list[Row]] = {}
+    tables: dict[str, Lines] = {}
     with path.open("rb") as file:
         try:
             book = load_workbook(file, read_only=True, data_only=True)
@@ -133,17 +202,15 @@ def _sheet_grid(path: Path, sheet: str | int | None) -> Grid:
                 page.reset_dimensions()
                 rows = list(page.iter_rows(values_only=True))
                 width = max(map(len, rows), default=0)
-                texts = (joined([*cells, *[""] * (width - len(cells))], "\t") for cells in rows)
-                tables[page.title] = [
-                    Row(line, text, "\t") for line, text in enumerate(texts, 1) if text.strip(' "\t')
-                ]
+                texts = [joined([*cells, *[""] * (width - len(cells))], "\t") for cells in rows]
+                tables[page.title] = Lines.of(texts, "\t")
     sizes = {title: sum("\t" in row.text.rstrip('"\t') for row in rows) for title, rows in tables.items()}
     # Notes and sample lists are far shorter than the table that they come with.
     main = [title for title, size in sizes.items() if 5 * size >= max(sizes.values())]
     if len(main) != 1:
         problem = f"several tables, in {main}" if main else f"no sheet {sheet!r}, only {book.sheetnames}"
         raise ValueError(f"{path.name} has {problem}. Name one with sheet=, or save it on its own.")
-    return Grid(path.name, tables[main[0]], "\t", ".")
+    return Grid(path.name, tables[main[0]], ".")
 
 
 def read_grid(path: Path, sheet: str | int | None = None) -> Grid:

@@ -20,7 +20,7 @@ def read_labelled(path: Path) -> pd.DataFrame:
     first = next((at for at, row in enumerate(grid.rows) if row.width >= max(width - 1, 2)), len(grid.rows))
     if len(grid.rows) - first < 2:
         raise grid.error("there is no table with a header, and a name at the start of each row.")
-    header, *body = grid.rows[first:]
+    header, *body = grid.rows.take(slice(first, None))
     columns = header.cells[: header.width][-(width - 1) :]
     cells = [cell for row in body for cell in row.cells[1:width]]
     try:

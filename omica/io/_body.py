@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import io
-import re
 import warnings
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from .._files.grid import joined, tidy
+from .._files.grid import Lines, joined, matching, tidier
 from .._files.numbers import decimal_mark, looks_numeric, parse_number
 from .._log import logger
 from .._names import listed
 from ._layout import Layout
 
 #: Totals, and what HTSeq and STAR could not assign.
-_NOT_A_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?:?)|Sum")
+_NOT_A_GENE = r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(?i:(grand )?totals?:?)|Sum"
 #: The usual spellings of a missing value. The rarer ones take the slow way, through `parse_number`.
 _USUALLY_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "#N/A", "N/A", "Filtered"]
 
@@ -33,19 +33,22 @@ def find_decimal(layout: Layout) -> str:
         raise layout.grid.error(f"{problem} Or name the decimal mark with decimal=.") from None
 
 
-def _even_rows(layout: Layout, n_fields: int) -> dict[int, str]:
-    """Each row's text by its line, all with as many fields. pandas would fill up a cut-off row in silence."""
-    grid, width, texts = layout.grid, len(layout.header), {}
+def _even_rows(layout: Layout, n_fields: int) -> Lines:
+    """The rows, all with as many fields. pandas would fill up a cut-off row in silence."""
+    grid, width, body = layout.grid, len(layout.header), layout.body
     last_value = max(layout.values or layout.numeric, default=0)
     # Some programs leave gaps empty, and drop those at the end of a row. Only the last row can be cut off.
     has_gaps = any("" in row.cells[1 : row.width] for row in layout.sample)
     trims = has_gaps and all(row.width == len(row.cells) for row in layout.sample)
-    for row in layout.body:
-        ends_empty = n_fields == width or row.text.endswith(grid.separator * (n_fields - width))
-        if row.text.count(grid.separator) == n_fields - 1 and ends_empty:
-            texts[row.line] = row.text
-        elif (len(row.cells) > last_value or (trims and row is not layout.body[-1])) and row.width <= width:
-            texts[row.line] = joined((row.cells + [""] * n_fields)[:n_fields], grid.separator)
+    is_even = body.count(grid.separator) == n_fields - 1
+    if n_fields > width:
+        is_even &= [text.endswith(grid.separator * (n_fields - width)) for text in body.texts]
+    texts = body.texts.copy()
+    for at in np.flatnonzero(~is_even):
+        row = body.row(at)
+        if (len(row.cells) > last_value or (trims and at < len(body) - 1)) and row.width <= width:
+            texts[at] = joined((row.cells + [""] * n_fields)[:n_fields], grid.separator)
+            is_even[at] = True
         elif any(map(looks_numeric, row.cells[1:])):
             raise grid.error(
                 f"{row.cell(layout.names)!r} has {row.width} fields, but the header has {width}. "
@@ -54,31 +57,33 @@ def _even_rows(layout: Layout, n_fields: int) -> dict[int, str]:
             )
         else:
             logger.info("Left out line %d, which has no values: %s.", row.line, listed(row.cells[:1]))
-    return texts
+    return replace(body, texts=texts).take(is_even)
 
 
 def parse_body(layout: Layout, decimal: str) -> pd.DataFrame:
     """The cells by line and column. A column is of numbers if pandas could read it so, and else of text."""
     width, numeric = len(layout.header), set(layout.numeric) - {layout.names}
     n_fields = max(width, Counter(len(row.cells) for row in layout.sample).most_common(1)[0][0])
-    texts = _even_rows(layout, n_fields)
-    if not texts:
+    rows = _even_rows(layout, n_fields)
+    if not rows:
         raise layout.grid.error("there are no values below the header.")
+
+    text = "\n".join(rows.texts.tolist())
     try:
         # pandas reads in pieces, so a column may come back as numbers in some and as text in others.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             cells = pd.read_csv(
-                io.BytesIO("\n".join(texts.values()).encode()),
+                io.BytesIO(text.encode()),
                 sep=layout.grid.separator,
                 header=None,
                 names=range(n_fields),
-                converters={at: tidy for at in range(n_fields) if at not in numeric},
+                converters={at: tidier(text) for at in range(n_fields) if at not in numeric},
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=dict.fromkeys(numeric, _USUALLY_MISSING),
                 skipinitialspace=True,
             )
-        cells.index = pd.Index(texts)
+        cells.index = pd.Index(rows.numbers)
     except ValueError as error:
         raise layout.grid.error(f"it is not a table ({error}). Look for an unclosed quote.") from None
     return cells
@@ -86,18 +91,20 @@ def parse_body(layout: Layout, decimal: str) -> pd.DataFrame:
 
 def as_numbers(cells: pd.DataFrame, columns: list[int], decimal: str) -> tuple[np.ndarray, dict[int, int]]:
     """Columns × rows, with NaN for text, and for each column that has text the first line of it."""
+    is_parsed = np.array([dtype.kind in "iuf" for dtype in cells.dtypes])[columns]
+    if is_parsed.all():
+        return cells.iloc[:, columns].to_numpy(float, copy=True).T, {}
     values, text_at = np.empty((len(columns), len(cells))), {}
-    for at, target in zip(columns, values, strict=True):
+    values[is_parsed] = cells.iloc[:, np.compress(is_parsed, columns)].to_numpy(float).T
+    for place in np.flatnonzero(~is_parsed):
+        at = columns[place]
         column = cells[at]
-        if column.dtype.kind in "iuf":
-            target[:] = column.to_numpy()
-            continue
         codes, spellings = column.astype(object).factorize(use_na_sentinel=False)
         numbers = [
             cell if type(cell) in (int, float) else parse_number(str(cell).strip(), decimal)
             for cell in spellings
         ]
-        target[:] = np.array(numbers, float)[codes]
+        values[place] = np.array(numbers, float)[codes]
         if None in numbers:
             text_at[at] = cells.index[np.argmax(codes == numbers.index(None))]
     return values, text_at
@@ -107,9 +114,9 @@ def without_totals(layout: Layout, cells: pd.DataFrame, decimal: str) -> pd.Data
     """Leave out totals, and rows in which nothing is entered. A row of `NA` is a gene that was not seen."""
     names = cells[layout.names]
     numeric = [at for at in layout.values or layout.numeric if at != layout.names]
-    unwanted = names.map(_NOT_A_GENE.fullmatch).notna()
-    doubtful = set(cells.index[cells[numeric[0]].isna() | (names == "")]) if numeric else set()
-    for row in (row for row in layout.body if row.line in doubtful):
+    unwanted = names.isin(matching(_NOT_A_GENE, names.tolist()))
+    doubtful = cells.index[cells[numeric[0]].isna() | (names == "")] if numeric else []
+    for row in layout.body.take(np.isin(layout.body.numbers, doubtful)):
         entered = (row.cell(at) for at in numeric)
         if not any(entered if row.cell(layout.names) else map(looks_numeric, entered)):
             unwanted[row.line] = True

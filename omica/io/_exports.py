@@ -9,11 +9,19 @@ import pandas as pd
 
 from .._log import logger
 
-_TAXON = re.compile(r"[dk]__|Unassigned")
+_TAXON = re.compile(r"[dk]__|Unassigned", re.IGNORECASE)
+
+
+def _fitting(pattern: str, header: list[str]) -> list[int]:
+    """The columns whose heading is of this form, in any letter case."""
+    form = re.compile(pattern, re.IGNORECASE)
+    return [at for at, name in enumerate(header) if form.fullmatch(name)]
 
 
 @dataclass(frozen=True)
 class Export:
+    """Headings are regular expressions."""
+
     #: A header of this form shows the program.
     mark: str
     #: Its quantities, the most fitting first. Each has the sample's name in brackets.
@@ -29,18 +37,21 @@ class Export:
     flags: tuple[str, ...] = ()
 
     def columns(self, header: list[str]) -> list[int]:
-        if self.unless in header:
+        if self.unless and _fitting(self.unless, header):
             return []
-        start = header.index(self.after) + 1 if self.after in header else 0
+        start = max(_fitting(self.after, header), default=-1) if self.after else -1
         for quantity in self.quantities:
-            if found := [at for at in range(start, len(header)) if re.fullmatch(quantity, header[at])]:
+            if found := [at for at in _fitting(quantity, header) if at > start]:
                 return found
         return []
 
+    def name_column(self, header: list[str]) -> int | None:
+        return next((at for name in self.names for at in _fitting(name, header)), None)
+
     def sample_names(self, names: list[str]) -> list[str]:
         for quantity in self.quantities:
-            if all(re.fullmatch(quantity, name) for name in names):
-                return [re.sub(f"^{quantity}$", r"\1", name) for name in names]
+            if len(_fitting(quantity, names)) == len(names):
+                return [re.sub(f"^{quantity}$", r"\1", name, flags=re.IGNORECASE) for name in names]
         return names
 
 
@@ -62,6 +73,7 @@ _EXPORTS = (
             r"Reporter intensity (\d+)",
         ),
         "intensities",
+        names=("Protein IDs",),
         flags=_MAXQUANT_FLAGS,
     ),
     # MaxQuant without labels.
@@ -70,6 +82,7 @@ _EXPORTS = (
         (r"LFQ intensity (.+)", _WHOLE + r"Intensity (.+)", r"iBAQ (?!peptides)(.+)"),
         "intensities",
         unless="Intensity H",
+        names=("Protein IDs",),
         flags=_MAXQUANT_FLAGS,
     ),
     # FragPipe's TMT-Integrator, whose values are logs.
@@ -79,6 +92,7 @@ _EXPORTS = (
         r".+ (Spectral Count|MaxLFQ Intensity)",
         (r"(.+) MaxLFQ Intensity", r"(.+) Razor Intensity", r"(.+)(?<! Unique)(?<! Total) Intensity"),
         "intensities",
+        names=("Index", "Peptide Sequence", "Sequence", "Protein"),
     ),
     # Spectronaut's pivot report.
     Export(
@@ -99,12 +113,12 @@ _EXPORTS = (
     # DIA-NN's matrices of precursors, proteins and genes.
     Export(
         r"Protein\.Group|Genes",
-        (r"(.+\.(?i:raw|d|dia|wiff|mzml|mzxml))",),
+        (r"(.+\.(?:raw|d|dia|wiff|mzml|mzxml))",),
         "intensities",
         names=("Precursor.Id",),
     ),
     # featureCounts.
-    Export("Geneid", (r"(.+\.(?i:bam|sam|cram))",), None, after="Length"),
+    Export("Geneid", (r"(.+\.(?:bam|sam|cram))",), None, after="Length"),
     # MetaPhlAn's merged table.
     Export(
         "#?clade_name",
@@ -112,13 +126,13 @@ _EXPORTS = (
         "compositions",
     ),
     # QIIME's table, from `biom convert`.
-    Export("#OTU ID", (r"(?!#OTU ID$|(?i:taxonomy|ConsensusLineage)$)(.+)",), "compositions"),
+    Export("#OTU ID", (r"(?!#OTU ID$|(?:taxonomy|ConsensusLineage)$)(.+)",), "compositions"),
 )
 
 
 def export_of(header: list[str]) -> Export | None:
     for export in _EXPORTS:
-        if any(map(re.compile(export.mark).fullmatch, header)):
+        if _fitting(export.mark, header):
             return export
     return None
 
@@ -133,7 +147,7 @@ def without_decoys(header: list[str], cells: pd.DataFrame, names: pd.Series) -> 
     export = export_of(header)
     if export is None or export.assay != "intensities":
         return cells
-    marks = [at for at, name in enumerate(header) if name in export.flags]
+    marks = [at for flag in export.flags for at in _fitting(flag, header)]
     marked = cells[marks].isin(["+"]).any(axis=1) | names.str.startswith(("REV__", "CON__", "contam_"))
     if marked.any():
         logger.info("Left out %d rows that are marked as decoys, contaminants or mere sites.", marked.sum())

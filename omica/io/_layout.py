@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .._files.grid import Grid, Row, usual_width
+import numpy as np
+
+from .._files.grid import Grid, Lines, Row, usual_width
 from .._files.numbers import is_missing, looks_numeric
 from ._headers import heads_genes, heads_names, stem
 
@@ -19,7 +21,7 @@ _HEAD_ROWS, _SPREAD_ROWS = 40, 40
 class Layout:
     grid: Grid
     header: list[str]
-    body: list[Row]
+    body: Lines
     #: Rows beside the header that describe the columns, such as their group, each with a cell per column.
     descriptions: list[list[str]] = field(default_factory=list)
     #: The columns of values, where the format or the caller names them.
@@ -80,11 +82,15 @@ def _is_counter(cells: Sequence[str]) -> bool:
     return any(list(cells) == [str(start + at) for at in range(len(cells))] for start in (0, 1))
 
 
-def _some(rows: list[Row]) -> list[Row]:
-    return rows[:_HEAD_ROWS] + rows[_HEAD_ROWS :: len(rows) // _SPREAD_ROWS + 1]
+def _some(rows: Lines) -> list[Row]:
+    spread = slice(_HEAD_ROWS, None, len(rows) // _SPREAD_ROWS + 1)
+    return [*rows.take(slice(_HEAD_ROWS)), *rows.take(spread)]
 
 
 def _mostly_text(cells: Sequence[str]) -> bool:
+    if "".join(cells).replace(".", "").isdecimal() and looks_numeric(cells[0]):
+        # A short cut for the plain numbers that most columns hold.
+        return False
     others = [cell for cell in cells if not looks_numeric(cell)]
     return sum(not is_missing(cell) for cell in others) > len(cells) - len(others)
 
@@ -139,7 +145,8 @@ def _aligned(grid: Grid, header: Row, body: list[Row], width: int) -> list[str]:
 
 def find_layout(grid: Grid) -> Layout:
     """The layout of a table that declares none."""
-    rows = [row for row in grid.rows if not _is_remark(row)]
+    remarks = [at for at in np.flatnonzero(grid.rows.is_marked) if _is_remark(grid.rows.row(at))]
+    rows = grid.rows.take(np.delete(np.arange(len(grid.rows)), remarks))
     some = _some(rows)
     if len(rows) < 2 or (width := usual_width(some)) < 2:
         raise grid.error("there is no table in it. It needs a header, and a row of values for each gene.")
@@ -153,7 +160,7 @@ def find_layout(grid: Grid) -> Layout:
         raise grid.error("no column holds numbers. Is this the table of expression values?")
     leading = _header_rows(grid, some, width, numeric[1:] or numeric)
     header = max(leading, key=lambda row: (row.width >= width, len({row.cell(at) for at in numeric})))
-    body = [row for row in rows if row.line > leading[-1].line and row.text != header.text]
+    body = rows.take((rows.numbers > leading[-1].line) & (rows.texts != header.text))
     if not (filled := [row for row in _some(body) if row.width > 1]):
         raise grid.error("there are no values below the header.", header)
     descriptions = [row.cells for row in leading if row is not header and row.width > numeric[-1]]

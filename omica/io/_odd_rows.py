@@ -10,6 +10,8 @@ from ._profiles import MIN_ROWS
 _LARGEST_CODE, _LEADING_ROWS = 10, 3
 #: The other rows can hardly ever look like codes: under this share of their values may.
 _BY_CHANCE = 0.01
+#: The shares by which a sum may miss its parts.
+_ROUNDED, _HIDDEN_BY_GAPS = 0.002, 0.05
 
 
 def _like_codes(values: np.ndarray) -> np.ndarray:
@@ -29,11 +31,17 @@ def label_rows(values: np.ndarray) -> np.ndarray:
     return marks
 
 
+def _adds_up(sample: np.ndarray, at: int) -> bool:
+    others = np.nansum(sample) - sample[at]
+    # A gap can hide a part of the sum.
+    lacking = _HIDDEN_BY_GAPS if np.isnan(sample).any() else _ROUNDED
+    return bool(sample[at] > 0 and -_ROUNDED < 1 - others / sample[at] < lacking)
+
+
 def sum_rows(values: np.ndarray) -> np.ndarray:
     """Marks a row that is the sum of all others, in every sample."""
     marks = np.zeros(values.shape[1], bool)
     if values.shape[1] > MIN_ROWS and len(values) > 1:
         largest = np.nan_to_num(values[0]).argmax()
-        totals = np.nansum(values, axis=1)
-        marks[largest] = (totals > 0).all() and np.allclose(2 * values[:, largest], totals, rtol=1e-3, atol=0)
+        marks[largest] = all(_adds_up(sample, largest) for sample in values)
     return marks

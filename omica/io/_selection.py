@@ -43,13 +43,15 @@ def named_columns(layout: Layout, wanted: Sequence[str]) -> list[int]:
 def refuse_long_form(layout: Layout, cells: pd.DataFrame) -> None:
     """In long form no column names the rows, but two that repeat do so together."""
     n_rows = len(cells)
-    if 2 * cells[layout.names].nunique() > n_rows and len(layout.header) > 20:
-        return
     numeric = set(layout.numeric) - {layout.names}
+    # Names that hardly repeat, beside many columns or several of measurements, are those of a wide table.
+    some = cells.iloc[:: n_rows // 20_000 + 1]
+    measured = (at for at in numeric if 2 * some[at].nunique() > len(some))
+    is_wide = len(layout.header) > 20 or len(list(itertools.islice(measured, 2))) == 2
+    if is_wide and 2 * len(set(cells[layout.names].tolist())) > n_rows:
+        return
     levels = {at: cells[at].nunique() for at in range(min(len(layout.header), 30))}
     repeating = [at for at, count in levels.items() if 1 < count <= n_rows / 2]
-    if layout.names not in repeating and len(numeric - {*repeating}) > 1:
-        return
     for pair in itertools.combinations(sorted(repeating, key=numeric.__contains__), 2):
         # Counts repeat too, so numbers must fill the whole grid to pass for names.
         room = n_rows * (1.1 if numeric & {*pair} else 10)

@@ -14,7 +14,7 @@ from anndata import AnnData
 from .._assay.declared import DECLARED_ASSAY
 from .._checks import one_of
 from .._files.gene_names import ORIGINAL_NAME
-from .._files.grid import read_grid
+from .._files.grid import matching, read_grid
 from .._files.text import existing
 from .._log import logger, warn
 from .._names import listed
@@ -29,7 +29,9 @@ from ._selection import infer_columns, named_columns, refuse_long_form, sheet_na
 
 #: Rows that the evidence rests on. A correlation over this many is known to about 0.05.
 _ROWS_JUDGED = 400
-_DATE = re.compile(r"\d{1,2}[-. ]+(Mar|Sep|Dec|Oct)|\d{4}-\d\d-\d\d( 00:00:00)?")
+#: Among very many columns, fewer rows must do.
+_CELLS_JUDGED, _FEWEST_ROWS_JUDGED = 200_000, 100
+_DATE = r"\d{1,2}[-. ]+(Mar|Sep|Dec|Oct)|\d{4}-\d\d-\d\d( 00:00:00)?"
 
 
 def read_table(
@@ -124,7 +126,8 @@ def _values(
         ]
         if not numeric:
             raise grid.error("no column holds numbers. Is this the table of expression values?")
-        judged = cells.iloc[:: len(cells) // _ROWS_JUDGED + 1]
+        n_judged = np.clip(_CELLS_JUDGED // len(numeric), _FEWEST_ROWS_JUDGED, _ROWS_JUDGED)
+        judged = cells.iloc[:: len(cells) // n_judged + 1]
         chosen = infer_columns(layout, numeric, as_numbers(judged, numeric, decimal)[0], transposed, sheet)
     if unnamed := [at + 1 for at in chosen if not header[at]]:
         raise grid.error(f"column {unnamed[0]} has values but no name. Name it, or delete it.")
@@ -174,9 +177,9 @@ def _describe_rows(layout: Layout, cells: pd.DataFrame, chosen: list[int]) -> pd
     if genes and "symbol" not in annotations and ("protein" in title.lower() or not heads_genes(title)):
         first = [cell.split(";")[0] if isinstance(cell, str) else None for cell in annotations[genes]]
         annotations["symbol"] = pd.Categorical(first)
-    names = [
-        name or f"line_{line}" for line, name in zip(cells.index, cells[layout.names].tolist(), strict=True)
-    ]
+    names = cells[layout.names].to_numpy(object, copy=True)
+    unnamed = names == ""
+    names[unnamed] = [f"line_{line}" for line in cells.index[unnamed]]
     return pd.DataFrame(annotations, pd.Index(names, dtype=object))
 
 
@@ -198,11 +201,12 @@ def _describe_columns(layout: Layout, chosen: list[int]) -> pd.DataFrame:
 def _unique_genes(var: pd.DataFrame) -> pd.DataFrame:
     from anndata.utils import make_index_unique
 
-    if dates := [name for name in var.index.tolist() if _DATE.fullmatch(name)]:
+    names = var.index.tolist()
+    if dates := matching(_DATE, names):
         warn(
             f"A spreadsheet has turned gene names into dates: {listed(dates)}. Restore them from the source."
         )
-    if var.index.is_unique:
+    if len(set(names)) == len(names):
         return var
     repeated = var.index[var.index.duplicated()].unique()
     logger.info("repeated gene names are all kept, with a suffix: %s", listed(repeated))
