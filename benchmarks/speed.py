@@ -32,8 +32,8 @@ from sklearn.decomposition import PCA, FastICA
 
 import omica
 from omica._ica.contrasts import BuiltinContrast
+from omica._ica.orthogonal import symmetric_orthogonalize
 from omica._ica.passes import make_pass
-from omica._kernels.orthogonal import symmetric_orthogonalize
 from omica._matrix import as_matrix
 from omica._workers import start_workers
 

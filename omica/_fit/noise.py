@@ -12,11 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from scipy import sparse
 
-from .._matrix import dense_array
 from .._matrix.sampling import SAMPLE_ROWS
-from .._matrix.sparse import SparseMatrix
 from .._matrix.standardized import Standardized
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/trust.py shows what it buys.
@@ -47,9 +44,11 @@ class Strength:
     signal_to_noise: np.ndarray
     #: Whether nothing is left once genes of like level are allowed to move alike, as depth makes them.
     only_depth: np.ndarray
+    #: What the observations were weighted by.
+    weights: np.ndarray
 
     def take(self, positions: np.ndarray) -> Strength:
-        return Strength(self.signal_to_noise[positions], self.only_depth[positions])
+        return Strength(self.signal_to_noise[positions], self.only_depth[positions], self.weights)
 
 
 def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
@@ -124,19 +123,6 @@ class NoiseTest:
         self.data, self.copies = data.in_natural_scale(), copies
         self._varies, self._weights = data.varies, self.data.weights[data.varies]
         self._means = data.groups
-        self._squares, self._zero_squares = self._squared_values()
-
-    def _squared_values(self) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
-        """The standardised values squared, as a matrix like the data plus one row for all."""
-        data = self.data
-        weights = data.weights / np.sqrt(data.variance.max())
-        # Where a mean dwarfs its spread, the sparse form would lose digits. Such data has few zeros.
-        if isinstance(data.matrix, SparseMatrix) and np.abs(data.moments.mean * weights).max() < 100:
-            return data.matrix.centred_squares(data.moments.mean, weights), (data.moments.mean * weights) ** 2
-        values = dense_array(data.rows(data.n_obs))
-        squares = np.subtract(values, data.moments.mean, out=np.empty(values.shape, data.dtype))
-        squares *= weights.astype(data.dtype)
-        return np.square(squares, out=squares), np.zeros(len(weights))
 
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
         # Most genes of single cells are rare, so their median says little.
@@ -147,8 +133,8 @@ class NoiseTest:
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         data, weighted = self.data, design * weights[:, None].astype(design.dtype)
         products = np.ascontiguousarray(data.transposed_product(weighted, data.product_dtype)[self._varies].T)
-        totals = weights.astype(self._squares.dtype) @ self._squares + weights.sum() * self._zero_squares
-        return products, (design.T @ weighted).astype(np.float64), totals[self._varies] * data.variance.max()
+        totals = data.matrix.squares_by_gene(data.moments.mean, weights) * data.weights**2
+        return products, (design.T @ weighted).astype(np.float64), totals[self._varies]
 
     @functools.cached_property
     def _rounding(self) -> float:
@@ -169,11 +155,10 @@ class NoiseTest:
         precision /= precision.max()
         weighted_slopes = np.zeros((len(precision), r))
         weighted_slopes[self._varies] = slopes * precision[self._varies, None]
-        own = self._squares @ precision.astype(self._squares.dtype) + self._zero_squares @ precision
+        own = data.matrix.squares_by_row(data.moments.mean, precision * data.weights**2)
         fitted = design @ (slopes.T @ weighted_slopes[self._varies]).astype(design.dtype) - 2 * data.product(
             weighted_slopes, data.product_dtype
         )
-        own = own * data.variance.max()
         leverage = weights * np.einsum("ij,ij->i", design @ inverse.astype(design.dtype), design)
         noise = np.maximum(own + np.einsum("ij,ij->i", fitted, design), 1e-6 * own) / np.maximum(
             1 - leverage, 0.01
@@ -193,10 +178,12 @@ class NoiseTest:
 
     def _levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:
         """The genes' means at the source's low and high end, and each gene's lower and higher of those."""
-        ends = np.c_[source <= np.quantile(source, 1 / 3), source >= np.quantile(source, 2 / 3)]
-        shifts = self.data.matrix.transposed_product(self.data.level, ends / ends.sum(axis=0))
+        lower, upper = np.quantile(source, [1 / 3, 2 / 3])
+        ends = np.c_[source <= lower, source >= upper]
+        shares = (ends / ends.sum(axis=0)).astype(self.data.product_dtype)
+        shifts = self.data.matrix.transposed_product(self.data.level, shares)
         low, high = self.data.level + shifts.T
-        return [low, high, np.minimum(low, high), np.maximum(low, high)]
+        return [np.minimum(low, high), low, high, np.maximum(low, high)]
 
     def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
         """The strength of one more source, and whether it is only depth.
@@ -224,48 +211,64 @@ class NoiseTest:
             bar *= _AFTER_OTHERS
         if evidence <= bar:
             return evidence / bar, False
+        counted = evidence / explained.sum()
+        most_for_program = (evidence - bar) / (1 + _CURVE_ERROR)
         smooth = _smooth_part(effect, noise, self._curves_over_level)
         if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
             # A program raises the means of its own genes. Only depth follows the level at both of its ends.
-            smooth = min(
-                _smooth_part(effect, noise, self._curves(level)) for level in self._levels_at_ends(source)
-            )
-        smooth *= evidence / explained.sum()
-        beyond_noise = evidence - left.sum() / (n - 1)
-        if evidence - smooth > bar + _CURVE_ERROR * smooth:
+            smooth = np.inf
+            for level in self._levels_at_ends(source):
+                smooth = min(smooth, _smooth_part(effect, noise, self._curves(level)))
+                if smooth * counted < most_for_program:
+                    break
+        smooth *= counted
+        if smooth < most_for_program:
             return evidence / bar, False
+        beyond_noise = evidence - left.sum() / (n - 1)
         if smooth > beyond_noise / 2:
             return evidence / bar, True
         return min((evidence - smooth) / bar, 1), False
 
+    def _design(self, sources: np.ndarray) -> np.ndarray:
+        # On many observations, float32 halves the time, and its rounding is far below their noise.
+        dtype = self.data.product_dtype if len(sources) > SAMPLE_ROWS else np.float64
+        return np.concatenate([self._means, sources], axis=1, dtype=dtype)
+
+    def _rate_all(self, design: np.ndarray, weights: np.ndarray) -> Strength:
+        first, count = self._means.shape[1], design.shape[1]
+        ratio, only_depth = np.zeros(count), np.zeros(count, bool)
+        residual = _Residual(*self._regress(design, weights), first)
+        # A strong source that comes late can hide an earlier one, so those get a second turn.
+        for turn in range(2):
+            last = count if turn == 0 else np.flatnonzero(ratio > 1).max(initial=0)
+            for at in first + np.flatnonzero(ratio[first:last] <= 1):
+                ratio[at], only_depth[at] = self._rate(residual, at, design[:, at])
+                if ratio[at] > 1:
+                    residual.take(at)
+        return Strength(ratio[first:], only_depth[first:], weights)
+
+    def strength_under(self, weights: np.ndarray, sources: np.ndarray) -> Strength:
+        """Like `strength`, where the observations' weights are known from it."""
+        return self._rate_all(self._design(sources), weights)
+
     def strength(self, sources: np.ndarray) -> Strength:
         """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
-        (n, k), first = sources.shape, self._means.shape[1]
-        # On many observations, float32 halves the time, and its rounding is far below their noise.
-        dtype = self.data.product_dtype if n > SAMPLE_ROWS else np.float64
-        design, weights = np.empty((n, first + k), dtype), np.ones(n)
-        design[:, :first], design[:, first:] = self._means, sources
-        ratio, only_depth = np.zeros(first + k), np.zeros(first + k, bool)
+        n, k = sources.shape
+        design, weights = self._design(sources), np.ones(n)
+        means = np.ones(self._means.shape[1], bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
-        accepted = list(range(first, first + k)) if n >= _FEW and k < min(n, self.data.n_genes) / 4 else []
+        accepted = np.full(k, n >= _FEW and k < min(n, self.data.n_genes) / 4)
         for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
-                weights = self._observation_weights(design.take([*range(first), *accepted], axis=1), weights)
+                weights = self._observation_weights(design.compress(np.r_[means, accepted], axis=1), weights)
             # Each round starts afresh: under the last round's weights, noise may have passed.
-            residual = _Residual(*self._regress(design, weights), first)
-            earlier, accepted = accepted, []
-            # A strong source that comes late can hide an earlier one, so those get a second turn.
-            for turn in range(2):
-                last = first + k if turn == 0 else max(accepted, default=0)
-                for at in np.setdiff1d(np.arange(first, last), accepted):
-                    ratio[at], only_depth[at] = self._rate(residual, at, design[:, at])
-                    if ratio[at] > 1:
-                        accepted.append(at)
-                        residual.take(at)
+            strength = self._rate_all(design, weights)
+            earlier, accepted = accepted, strength.signal_to_noise > 1
             # With many observations for each source, a few too many in the model change no weight.
-            if set(accepted) == set(earlier) or (set(accepted) < set(earlier) and n > _FEW * k):
+            if (accepted == earlier).all() or ((accepted <= earlier).all() and n > _FEW * k):
                 break
-            if round_ == 0 and ratio.max() > _OBVIOUS:
+            is_obvious = strength.signal_to_noise > _OBVIOUS
+            if round_ == 0 and is_obvious.any():
                 # Strong sources had spoilt the first weights, so only they are believed at this point.
-                accepted = [at for at in accepted if ratio[at] > _OBVIOUS or at in earlier]
-        return Strength(ratio[first:], only_depth[first:])
+                accepted &= is_obvious | earlier
+        return strength

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._checks import check_memory
 from .._log import warn
 from .._matrix.embedded import EmbeddedMatrix
 from .._matrix.sampling import NESTED_ROWS, sample_rows
@@ -22,6 +23,8 @@ _BATCH_DIRECTIONS = 40
 _CELLS_PER_CLUSTER, _MOST_CLUSTERS = 80, 30
 #: A batch's shifts are learnt from at least this many of its cells.
 _CELLS_PER_BATCH = 50
+#: The principal components before and after, and the sources.
+_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -87,16 +90,26 @@ def _aligned(
     return moved
 
 
+def _principal_components(data: Standardized, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The axes, and each observation's place on them."""
+    whitening = whiten(data, size, "obs", rough=True)
+    points = whitening.scores
+    points *= np.sqrt(whitening.variances).astype(data.dtype)
+    return whitening.axes, points
+
+
 def _without_batches(
     data: Standardized, batches: np.ndarray, keep: np.ndarray | None, n_comps: int | None
 ) -> Space:
     """Cells are aligned type by type. Bulk samples have no types, so each batch is centred."""
     usual_size = _FOR_CELLS if data.cells else _FOR_SAMPLES
     size = max(n_comps or 0, usual_size) + min(batches.max() + 1, _BATCH_DIRECTIONS)
-    whitening = whiten(data, size, "obs", rough=True)
-    axes = whitening.axes
-    points = whitening.scores * np.sqrt(whitening.variances).astype(data.dtype)
-    del whitening
+    check_memory(
+        _COPIES * data.n_obs * min(size, data.n_obs, data.n_genes) * data.dtype.itemsize,
+        f"Correcting the batches of {data.n_obs:,} observations",
+        "Fit a random subset and give the others their sources with tl.project.",
+    )
+    axes, points = _principal_components(data, size)
 
     n_clusters = int(np.clip(data.n_obs // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS)) if data.cells else 1
     learning = _rows_of_every_batch(batches) if n_clusters > 1 else slice(None)

@@ -134,7 +134,7 @@ def _side_and_survey(evidence: Evidence, independent: str) -> tuple[Side, dict[s
 def _whiten_for_ladder(data: Standardized, top: int, surveyed: Survey) -> Whitening:
     if surveyed.sample is data:
         return surveyed.whitening.first(top)
-    pilot = Pilot(surveyed.sample, surveyed.whitening.axes, surveyed.n_signal or None)
+    pilot = Pilot(surveyed.sample, surveyed.whitening, max(surveyed.n_signal, 1))
     return whiten(data, top, "var", rough=True, sampled=pilot)
 
 
@@ -143,7 +143,7 @@ def _whiten_for_fixed(
 ) -> Whitening:
     """`k` components, and where several runs are tested, those that their ladder needs."""
     spare = 0 if settings.n_runs == 1 else round(k * (REACH - 1)) + 1
-    return whiten_exactly(data, k, side, sampled=Pilot(surveyed.sample, surveyed.whitening.axes), spare=spare)
+    return whiten_exactly(data, k, side, sampled=Pilot(surveyed.sample, surveyed.whitening), spare=spare)
 
 
 def check_fit_memory(matrix: Any, k: int, settings: Settings, workers: Workers) -> None:

@@ -26,7 +26,9 @@ def _added(survey: Survey, sources: np.ndarray, is_signal: np.ndarray) -> Streng
     sources = sources / np.maximum(size, 1e-30)
     depth = scores[:, components.only_depth]
     signal = scores[:, (components.signal_to_noise > 1) & ~components.only_depth & bool(len(last))]
-    rated = survey.noise.strength(np.c_[depth, sources[:, first], signal, sources[:, last]])
+    rated = survey.noise.strength_under(
+        components.weights, np.c_[depth, sources[:, first], signal, sources[:, last]]
+    )
     places = np.empty(len(size), int)
     places[first] = depth.shape[1] + np.arange(len(first))
     places[last] = depth.shape[1] + len(first) + signal.shape[1] + np.arange(len(last))
@@ -57,4 +59,4 @@ def strength_of(survey: Survey, unmixing: np.ndarray, one_sided: bool) -> Streng
     with_depth = (unit_columns(sources).T @ depth) ** 2
     is_depth = (with_depth.sum(axis=1) > _MOSTLY) & (added.signal_to_noise <= 1)
     of_depth = with_depth @ components.signal_to_noise[components.only_depth]
-    return Strength(np.where(is_depth, of_depth, strength), is_depth | added.only_depth)
+    return Strength(np.where(is_depth, of_depth, strength), is_depth | added.only_depth, added.weights)

@@ -25,8 +25,8 @@ _MOST_FOR_SAMPLES, _GENES_PER_FURTHER_COMPONENT = 250, 15
 #: A small program spreads over directions that are each too faint to stand above the noise. So the ladder
 #: goes on to this many times the number that do, and this many more.
 _ROOM, _SPARE = 2, 20
-#: The sparse kernels take 32 columns at a time. Few sets of cells have more components above the noise.
-_FIRST_LOOK = 64
+#: Few sets of cells have more components above the noise. With their mean, they fill two sparse panels.
+_FIRST_LOOK = 63
 #: The leading components that show which side is far from Gaussian.
 _LEADING = 10
 #: Standard errors from Gaussian, from which ICA across genes is accurate: its error falls with their inverse.
@@ -98,7 +98,7 @@ def _among_peers(z: np.ndarray, level: np.ndarray) -> np.ndarray:
     even = np.empty(z.shape)
     for peers in np.array_split(np.argsort(level, kind="stable"), max(len(z) // _PEERS, 1)):
         even[peers] = z[peers] / max(np.sqrt(np.mean(z[peers] ** 2)), 1e-30)
-    return np.linalg.qr(even - even.mean(axis=0))[0] * np.sqrt(len(z))
+    return (np.linalg.qr(even - even.mean(axis=0))[0] * np.sqrt(len(z))).astype(z.dtype)
 
 
 def _stands_out(z: np.ndarray, level: np.ndarray, workers: Workers) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from .._kernels.simd import PANEL
 from .._log import progress
 from .._matrix.base import SMALL
+from .._matrix.embedded import EmbeddedMatrix
 from .._matrix.sampling import INTERNAL_SEED, choosing_rows
 from .._matrix.standardized import FLOAT32_RANGE, Standardized, rounding_error
 from .._workers import round_up, slices
@@ -76,11 +77,11 @@ class Whitening:
 
 @dataclass(frozen=True)
 class Pilot:
-    """Some observations of a large matrix, and their axes if those are known already."""
+    """Some observations of a large matrix, and their whitening."""
 
     sample: Standardized
-    axes: np.ndarray | None = None
-    #: If set, only this many axes are worth further passes. The others are noise, and any will do.
+    whitening: Whitening
+    #: If set, only this many axes are worth further passes. The others are noise, and the sample's will do.
     n_signal: int | None = None
 
 
@@ -104,10 +105,10 @@ def _eigenpairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Leading variances, and vectors over genes that span their axes. It works on the shorter side."""
     n, p = data.matrix.shape
-    wide, width = n < p and not data.matrix.has_gram, PANEL
+    wide, width = n < p and guess is None and not data.matrix.has_gram, PANEL
     if not (data.matrix.in_memory or data.matrix.has_gram):
         # Each product reads the data, so make few and wide ones.
-        width = round_up(k, PANEL) + PANEL * (guess is None)
+        width = round_up(k, PANEL) + PANEL
 
     def to_genes(u: np.ndarray) -> np.ndarray:
         return _center_genes(data, side, data.transposed_product(u, dtype))
@@ -118,23 +119,26 @@ def _eigenpairs(
             return data.product(to_genes(v) / data.variance.sum(), dtype) * (data.variance.sum() / n)
         return _center_genes(data, side, data.gram_product(_center_genes(data, side, v), dtype)) / n
 
+    rng = np.random.default_rng(INTERNAL_SEED)
     with progress("whitening", "passes") as bar:
-        if (size := n if wide else p) <= max(128, 4 * k, 2 * width):
+        if (size := n if wide else p) <= max(128, 4 * k):
             values, vectors = all_eigenpairs(apply, size)
+        elif guess is not None:
+            # The same steps whatever the storage, so that the result is the same too.
+            spare = rng.standard_normal((p, round_up(max(k, guess.shape[1]), PANEL) - guess.shape[1]))
+            values, vectors = top_eigenpairs(
+                apply, _center_genes(data, side, np.c_[guess, spare]), k, tol, n_exact
+            )
         elif data.matrix.has_gram:
-            start = apply(np.random.default_rng(INTERNAL_SEED).standard_normal((p, PANEL)))
-            values, vectors = top_eigenpairs(apply, start, k, min(tol, _GRAM_TOL))
+            values, vectors = top_eigenpairs(
+                apply, apply(rng.standard_normal((p, PANEL))), k, min(tol, _GRAM_TOL)
+            )
         else:
-            if wide or guess is None:
-                # Drawn over observations, so that the order of the genes does not matter.
-                guess = np.random.default_rng(INTERNAL_SEED).standard_normal((n, width), np.float32)
-                guess = guess.astype(np.float64) if wide else to_genes(guess)
-            else:
-                spare = np.random.default_rng(INTERNAL_SEED).standard_normal(
-                    (p, round_up(max(k, guess.shape[1]), PANEL) - guess.shape[1])
-                )
-                guess = _center_genes(data, side, np.c_[guess, spare])
-            values, vectors = top_eigenpairs(apply, guess, k, tol, n_exact)
+            # Drawn over observations, so that the order of the genes does not matter.
+            start = rng.standard_normal((n, min(width, size // 2)), np.float32)
+            values, vectors = top_eigenpairs(
+                apply, start.astype(np.float64) if wide else to_genes(start), k, tol
+            )
     return values[:k], to_genes(vectors[:, :k]) if wide else vectors[:, :k]
 
 
@@ -147,8 +151,8 @@ def _pilot_axes(
 ) -> np.ndarray | None:
     """Axes of a subsample. Starting from them saves passes over a tall matrix."""
     width = round_up(k, PANEL)
-    if sample is not None and sample.axes is not None and sample.axes.shape[1] >= (sample.n_signal or k):
-        return sample.axes[:, :width]
+    if sample is not None and 2 * sample.whitening.k >= k:
+        return sample.whitening.axes[:, :width]
     size = min(data.n_obs // _PILOT_SHARE, choosing_rows(data.matrix.shape[1]))
     if data.matrix.has_gram or not 4 * width < data.n_genes < size:
         return None
@@ -177,15 +181,24 @@ def whiten(
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
     small = np.prod(data.matrix.shape, dtype=float) <= SMALL
     tol = _TIGHT_TOL if small and not rough else LOOSE_TOL
-    n_exact = None if sampled is None else sampled.n_signal
+    n, p = data.matrix.shape
+    # An embedding is solved exactly at no cost, and a sample's axes would lie outside it.
+    pilot = None if isinstance(data.matrix, EmbeddedMatrix) else sampled
+    is_large = sampled is not None and side == "var" and n > choosing_rows(p)
+    n_exact = pilot.n_signal if pilot is not None and is_large else None
+    solved = k if n_exact is None else min(k, round_up(n_exact, PANEL))
     for dtype in (np.float64,) if small or data.dtype == np.float64 else (np.float32, np.float64):
-        guess = None if small else _pilot_axes(data, k, side, dtype, sampled)
-        variances, vectors = _eigenpairs(data, k, side, dtype, tol, guess, n_exact)
+        guess = None if small and n_exact is None else _pilot_axes(data, solved, side, dtype, pilot)
+        variances, vectors = _eigenpairs(data, solved, side, dtype, tol, guess, n_exact)
         if variances[-1] > FLOAT32_RANGE * max(variances[0], _mean_square(data)):
             break
-    vectors, (n, p) = vectors[:, : _numerical_rank(data, variances)], data.matrix.shape
-    if sampled is not None and side == "var" and n > max(p, choosing_rows(p)) and vectors.shape[1]:
-        return _finish_on_sample(data, variances[: vectors.shape[1]], vectors, sampled.sample)
+    rank = _numerical_rank(data, variances)
+    variances, vectors = variances[:rank], vectors[:, :rank]
+    if sampled is not None and is_large and rank:
+        if rank == solved < k:
+            variances = np.r_[variances, sampled.whitening.variances[solved:k].clip(max=variances[-1])]
+            vectors = np.c_[vectors, sampled.whitening.axes[:, solved:k]]
+        return _finish_on_sample(data, variances, vectors, sampled.sample)
     return _finish(data, side, vectors, dtype)
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._kernels.orthogonal import symmetric_orthogonalize
 from .._matrix.sampling import INTERNAL_SEED, NESTED_ROWS, sample_rows
 from .._workers import Workers
 from .consensus import Consensus, find_consensus
+from .orthogonal import symmetric_orthogonalize
 from .settings import Settings
 from .shape import distance_from_gaussian, looks_gaussian, shape_of
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from .._kernels.orthogonal import symmetric_orthogonalize
 from .._workers import Workers
+from .orthogonal import symmetric_orthogonalize
 from .passes import make_pass
 from .settings import Settings
 from .solver import Run, solve

@@ -10,8 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .._kernels.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from .._kernels.quasi_newton import pair_gradient
+from .orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from .passes import Means, Pass
 
 _TURNS = np.deg2rad([15, 45, 75])

@@ -21,11 +21,12 @@ def dense_sums(block: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares:
 
 
 @kernel
-def sparse_sums(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, table: np.ndarray) -> None:
+def sparse_sums(spans: np.ndarray, indices: np.ndarray, data: np.ndarray, table: np.ndarray) -> None:
     """`table` has a row per gene: origin (given), then sum, sum of squares and count of stored values."""
-    for at in range(np.uint64(indptr[0]), np.uint64(indptr[-1])):
-        j = np.uint64(indices[at])
-        deviation = data[at] - table[j, 0]
-        table[j, 1] += deviation
-        table[j, 2] += deviation * deviation
-        table[j, 3] += 1.0
+    for i in range(len(spans)):
+        for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
+            j = np.uint64(indices[at])
+            deviation = data[at] - table[j, 0]
+            table[j, 1] += deviation
+            table[j, 2] += deviation * deviation
+            table[j, 3] += 1.0

@@ -1,38 +1,21 @@
 """Products of CSR rows with a dense panel of `PANEL` columns, and their Gram matrix.
 
-`indptr` is the slice that belongs to the rows. Indices are made unsigned, which spares Numba's
-test for negative ones.
+`spans` has the start and the end of each row's values, so a choice of rows needs no copy. Where all rows are
+meant, `indptr` is the slice that belongs to them. Indices are made unsigned, which spares Numba's test for
+negative ones.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import kernel
 from .simd import load_panel, store
-
-
-@helper
-def _gather(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, i: int, panel: np.ndarray, total: object
-) -> object:
-    for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-        total += data[at] * load_panel(panel, (indices[at], 0))
-    return total
-
-
-@helper
-def _scatter(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, i: int, row: object, out: np.ndarray
-) -> None:
-    for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-        index = (indices[at], 0)
-        store(out, index, load_panel(out, index) + data[at] * row)
 
 
 @kernel
 def product(
-    indptr: np.ndarray,
+    spans: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
     panel: np.ndarray,
@@ -40,58 +23,55 @@ def product(
     out: np.ndarray,
 ) -> None:
     """out = X @ panel + offset"""
-    for i in range(len(indptr) - 1):
-        store(out, (i, 0), _gather(indptr, indices, data, i, panel, load_panel(offset, (0,))))
+    for i in range(len(spans)):
+        total = load_panel(offset, (0,))
+        for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
+            total += data[at] * load_panel(panel, (indices[at], 0))
+        store(out, (i, 0), total)
 
 
 @kernel
 def transposed_product(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray, out: np.ndarray
+    spans: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray, out: np.ndarray
 ) -> None:
     """out += X.T @ panel"""
-    for i in range(len(indptr) - 1):
-        _scatter(indptr, indices, data, i, load_panel(panel, (i, 0)), out)
+    for i in range(len(spans)):
+        row = load_panel(panel, (i, 0))
+        for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
+            index = (indices[at], 0)
+            store(out, index, load_panel(out, index) + data[at] * row)
 
 
 @kernel
-def gram_product(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    panel: np.ndarray,
-    offset: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """out += [X, 1].T @ (X @ panel + offset), reading X once."""
-    last = (out.shape[0] - 1, 0)
-    for i in range(len(indptr) - 1):
-        row = _gather(indptr, indices, data, i, panel, load_panel(offset, (0,)))
-        _scatter(indptr, indices, data, i, row, out)
-        store(out, last, load_panel(out, last) + row)
-
-
-@kernel
-def row_sums(indptr: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
+def row_sums(spans: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
     """Each row's sum, without its NaN."""
-    for i in range(len(indptr) - 1):
+    for i in range(len(spans)):
         total = 0.0
-        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+        for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             total += data[at] if data[at] == data[at] else 0.0
         out[i] = total
 
 
 @kernel
-def centred_squares(
-    indptr: np.ndarray,
+def weighted_squares(
+    spans: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
     mean: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
+    row_weights: np.ndarray,
+    gene_weights: np.ndarray,
+    by_row: np.ndarray,
+    by_gene: np.ndarray,
 ) -> None:
-    for at in range(np.uint64(indptr[0]), np.uint64(indptr[-1])):
-        j = np.uint64(indices[at])
-        out[at] = (data[at] - 2 * mean[j]) * data[at] * weights[j]
+    """Add up (x − mean)² less what a zero would give, both ways, with the weights of the other side."""
+    for i in range(len(spans)):
+        total, weight = 0.0, row_weights[i]
+        for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
+            j = np.uint64(indices[at])
+            square = (data[at] - 2 * mean[j]) * data[at]
+            total += square * gene_weights[j]
+            by_gene[j] += square * weight
+        by_row[i] = total
 
 
 @kernel

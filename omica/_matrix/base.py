@@ -96,6 +96,18 @@ class Matrix(ABC):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
 
+    def of_rows(self, index: np.ndarray) -> Matrix | None:
+        """The rows at the sorted `index` as a matrix, where that is cheaper than a copy of their `rows`."""
+        return None
+
+    def squares_by_gene(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """weights @ (X − mean)². Only the matrices that can be a sample have this and the next."""
+        raise NotImplementedError
+
+    def squares_by_row(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(X − mean)² @ weights"""
+        raise NotImplementedError
+
     def map_rows(self, task: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         """`task(rows, *arguments)` for blocks of whole rows, stacked. The rows are a NumPy or CSR array."""
         n, p = self.shape

@@ -112,6 +112,22 @@ class DenseMatrix(Block):
 
         return self.workers.sum(of_task, self._tasks).T
 
+    def _squares(self, task: slice, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        for rows, tile in self._centred(task, mean, np.dtype(np.float64)):
+            yield rows, np.square(tile, out=tile)
+
+    def squares_by_gene(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        def of_task(task: slice) -> np.ndarray:
+            return np.sum([weights[rows] @ squares for rows, squares in self._squares(task, mean)], axis=0)
+
+        return self.workers.sum(of_task, self._tasks)
+
+    def squares_by_row(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        def of_task(task: slice) -> np.ndarray:
+            return np.concatenate([squares @ weights for _, squares in self._squares(task, mean)])
+
+        return np.concatenate(self.workers.map(of_task, self._tasks))
+
     def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         origin = mean.astype(dtype)
 

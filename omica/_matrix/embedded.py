@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .base import Matrix, Moments, float_dtype
+from .corrected import CorrectedMatrix
 from .memory import dense_array
 
 
@@ -54,6 +55,12 @@ class EmbeddedMatrix(Matrix):
         if self.removed is None:
             return rows
         return dense_array(rows) - self.removed[index] @ self.loadings.T.astype(self.removed.dtype)
+
+    def of_rows(self, index: np.ndarray) -> Matrix | None:
+        rows = self.base.of_rows(index)
+        if rows is None or self.removed is None:
+            return rows
+        return CorrectedMatrix(rows, self.removed[index], self.loadings)
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         return (self.scores @ (self.loadings.T @ v).astype(self.scores.dtype)).astype(

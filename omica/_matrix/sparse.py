@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import operator
@@ -55,11 +56,11 @@ def take_columns(csr: Any, mask: np.ndarray, workers: Workers) -> Any:
     np.cumsum(indptr, out=indptr)
     indices, data = np.empty(indptr[-1], kind), np.empty(indptr[-1], csr.dtype)
 
-    def copy(task: slice) -> None:
+    def copy_kept(task: slice) -> None:
         stored, kept = (slice(*rows_of(pointers, task)[[0, -1]]) for pointers in (csr.indptr, indptr))
         kernels.copy_kept(csr.indices[stored], csr.data[stored], place, indices[kept], data[kept])
 
-    workers.map(copy, tasks)
+    workers.map(copy_kept, tasks)
     part = sparse.csr_array((data, indices, indptr), (csr.shape[0], int(mask.sum())))
     part.has_canonical_format = csr.has_canonical_format
     return part
@@ -76,22 +77,33 @@ class SparseMatrix(Block):
         if not csr.has_canonical_format:
             csr = csr.copy()
             csr.sum_duplicates()
-        self.array, self.workers = csr, workers
-        self.shape, self.dtype = csr.shape, array.dtype
+        self._whole, self.workers, self.dtype = csr, workers, array.dtype
+        self._choose(np.arange(csr.shape[0]))
+
+    def _choose(self, index: np.ndarray) -> None:
+        self._index = index
+        self._spans = np.column_stack([self._whole.indptr[index], self._whole.indptr[index + 1]])
+        self.shape = n, p = len(index), self._whole.shape[1]
+        stored = int(np.diff(self._spans).sum())
         # A task's partial result has a row per gene, so it must hold enough values to be worth that.
-        values_per_task = max(min(csr.nnz // 8, 2**20), min(csr.nnz // 4, 200 * self.shape[1]), 2**16)
-        self._tasks = slices(self.shape[0], self.shape[0] * values_per_task // max(csr.nnz, 1) + 1)
+        values_per_task = max(min(stored // 8, 2**20), min(stored // 4, 200 * p), 2**16)
+        self._tasks = slices(n, n * values_per_task // max(stored, 1) + 1)
+
+    def of_rows(self, index: np.ndarray) -> SparseMatrix:
+        part = copy.copy(self)
+        part._choose(self._index[index])
+        return part
 
     def _arrays(self, task: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.array.indptr[task.start : task.stop + 1], self.array.indices, self.array.data
+        return self._spans[task], self._whole.indices, self._whole.data
 
     def moments(self) -> Moments:
         def of_task(task: slice) -> Moments:
-            indptr, indices, data = self._arrays(task)
+            spans, indices, data = self._arrays(task)
             table = aligned_zeros((self.shape[1], 4), np.float64)
-            first_row = slice(indptr[0], indptr[1])
+            first_row = slice(*spans[0])
             table[indices[first_row], 0] = data[first_row]
-            sparse_sums(indptr, indices, data, table)
+            sparse_sums(spans, indices, data, table)
             origin, sums, squares, stored = table.T
             n = task.stop - task.start
             with np.errstate(invalid="ignore", over="ignore"):
@@ -101,15 +113,29 @@ class SparseMatrix(Block):
         return functools.reduce(operator.add, self.workers.map(of_task, self._tasks))
 
     def count_nonfinite(self) -> np.ndarray:
-        return np.bincount(self.array.indices[~np.isfinite(self.array.data)], minlength=self.shape[1])
+        csr = self.rows(np.arange(self.shape[0]))
+        return np.bincount(csr.indices[~np.isfinite(csr.data)], minlength=self.shape[1])
 
-    def centred_squares(self, mean: np.ndarray, weights: np.ndarray) -> Any:
-        """((x − mean) · weights)² for each stored value, less what a zero would give."""
-        out = np.empty(self.array.nnz)
-        self.workers.map(
-            lambda task: kernels.centred_squares(*self._arrays(task), mean, weights**2, out), self._tasks
-        )
-        return sparse.csr_array((out, self.array.indices, self.array.indptr), self.shape)
+    def _weighted_squares(
+        self, mean: np.ndarray, row_weights: np.ndarray, gene_weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        by_row = np.empty(self.shape[0])
+
+        def of_task(task: slice) -> np.ndarray:
+            part = np.zeros(self.shape[1])
+            kernels.weighted_squares(
+                *self._arrays(task), mean, row_weights[task], gene_weights, by_row[task], part
+            )
+            return part
+
+        by_gene = self.workers.sum(of_task, self._tasks)
+        return by_row + mean**2 @ gene_weights, by_gene + mean**2 * row_weights.sum()
+
+    def squares_by_gene(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._weighted_squares(mean, weights, np.zeros(self.shape[1]))[1]
+
+    def squares_by_row(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._weighted_squares(mean, np.zeros(self.shape[0]), weights)[0]
 
     def row_sums(self) -> np.ndarray:
         out = np.zeros(self.shape[0])
@@ -117,7 +143,9 @@ class SparseMatrix(Block):
         return out
 
     def rows(self, index: np.ndarray) -> Any:
-        return self.array if len(index) == self.shape[0] else take_rows(self.array, index)
+        return (
+            self._whole if len(index) == self._whole.shape[0] else take_rows(self._whole, self._index[index])
+        )
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
@@ -144,8 +172,12 @@ class SparseMatrix(Block):
 
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         def of_task(panel: np.ndarray, offset: np.ndarray, task: slice) -> np.ndarray:
+            # One product after the other, so that each has the cache to itself. The last row is for sums.
+            scores = aligned_zeros((task.stop - task.start, PANEL), v.dtype)
             part = aligned_zeros((self.shape[1] + 1, PANEL), v.dtype)
-            kernels.gram_product(*self._arrays(task), panel, offset, part)
+            kernels.product(*self._arrays(task), panel, offset, scores)
+            kernels.transposed_product(*self._arrays(task), scores, part)
+            part[-1] = np.ones(len(scores), v.dtype) @ scores
             return part
 
         out = np.empty(v.shape)
@@ -157,7 +189,8 @@ class SparseMatrix(Block):
         return out
 
     def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        (n, p), csr, step = self.shape, self.array, self.workers.count
+        (n, p), step = self.shape, self.workers.count
+        csr = self.rows(np.arange(n))
         if csr.nnz > _NEARLY_DENSE * n * p:
             return DenseMatrix(csr.toarray(), self.workers).cross_products(mean, dtype)
         out = np.zeros((p, p))

@@ -104,7 +104,7 @@ class Standardized:
         return self.of_rows(sample_rows(self.n_obs, size))
 
     def of_rows(self, index: np.ndarray) -> Standardized:
-        matrix = as_matrix(self.matrix.rows(index), self.workers)
+        matrix = self.matrix.of_rows(index) or as_matrix(self.matrix.rows(index), self.workers)
         moments = matrix.moments()
         batches = None if self.centred_batches is None else self.centred_batches[index]
         varies = self.varies & (moments.squares > 0)
