@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +54,18 @@ class Candidates:
         """The observations that the choice rests on."""
         return sample_rows(self.values.shape[0], choosing_rows(self.count))
 
-    def prepared_rows(self) -> Any:
+    def _rows(self, transform: Transform | None) -> Any:
         rows = as_matrix(self.values, self.workers, self.own, in_tiles=True).rows(self.sampled)
-        return transformed(rows, self.plan.transform, self.sampled)
+        return transformed(rows, transform, self.sampled)
+
+    def prepared_rows(self) -> Any:
+        return self._rows(self.plan.transform)
+
+    def unlogged_rows(self) -> Any:
+        transform = self.plan.transform
+        if transform is not None and transform.to_base is not None:
+            return self._rows(replace(transform, to_base=None))
+        return Transform(from_base=self.plan.units.base or np.e)(self.prepared_rows())
 
 
 def _observations_above(rows: Any, level: float) -> np.ndarray:
@@ -120,7 +129,7 @@ def most_dispersed(candidates: Candidates, count: int) -> Choice:
     """For cells: by variance over mean, as a z-score among genes of like mean (Satija et al. 2015)."""
     if not 0 < count < candidates.count:
         return all_features(candidates)
-    unlogged = Transform(from_base=candidates.plan.units.base or np.e)(candidates.prepared_rows())
+    unlogged = candidates.unlogged_rows()
     if isinstance(unlogged, np.ndarray) and np.isnan(unlogged).any():
         unlogged = np.where(
             np.isnan(unlogged), np.ma.masked_invalid(unlogged).mean(axis=0).filled(0), unlogged
@@ -130,7 +139,7 @@ def most_dispersed(candidates: Candidates, count: int) -> Choice:
     if candidates.batches is not None:
         # What a gene differs between batches is no reason to fit it.
         variance = _variance_within(unlogged, candidates.batches[candidates.sampled], candidates.workers)
-    usable = (_observations_above(unlogged, 0) >= FEWEST_OBSERVATIONS) & (variance > 0)
+    usable = (_observations_above(unlogged, 0) >= FEWEST_OBSERVATIONS) & (variance > 0) & (moments.mean > 0)
     score = np.full(len(usable), -np.inf)
     if usable.any():
         mean = moments.mean[usable]

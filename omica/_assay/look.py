@@ -13,6 +13,8 @@ from .._workers import Workers
 
 #: Enough rows and values for a stable look at their distribution, and few enough to cost nothing.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 128, 12, 2_000_000
+#: Enough values to show the base of a logarithm, which takes a try with each.
+_VALUES_FOR_BASE = 200_000
 #: Rows come in this many runs, so that only a few blocks of data on disk are read.
 _RUNS = 4
 #: A `step_error` that rounding explains. Values without steps have 0.45.
@@ -218,6 +220,9 @@ class Look:
         """The base, where undoing `log(1 + x)` gives back multiples of a count, or rows of one total."""
         if self.negative_share or not 0 < self.largest <= BEYOND_LOGS:
             return None
+        step = min(self.rows.nnz // _VALUES_FOR_BASE, self.rows.shape[0] // _FEWEST_ROWS)
+        if step > 1:
+            return Look(self.rows[::step]).log_base
         unlogged = {base: self.unlogged(base) for base in _BASES}
         best = min(_BASES, key=lambda base: unlogged[base].step_error)
         if min(unlogged[best].step_error, self.step_error) < _IN_STEPS:

@@ -32,13 +32,17 @@ _MATCHED, _NEIGHBOURS = 300, 5
 
 
 def _unit(points: np.ndarray) -> np.ndarray:
-    return points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), 1e-30)
+    lengths = np.sqrt(np.einsum("...i,...i->...", points, points))
+    return points / np.maximum(lengths, 1e-30)[..., None]
 
 
 def _memberships(points: np.ndarray, means: np.ndarray) -> np.ndarray:
-    closeness = _unit(points) @ _unit(means).T
-    weights = np.exp(_SHARPNESS * (closeness - closeness.max(axis=1, keepdims=True)))
-    return weights / weights.sum(axis=1, keepdims=True)
+    # No cosine is beyond ±1, so the weights stay in range.
+    cosines = points @ _unit(means).T.astype(points.dtype)
+    cosines /= np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-30)[:, None]
+    weights = np.exp(_SHARPNESS * cosines)
+    weights /= np.einsum("ij->i", weights)[:, None]
+    return weights
 
 
 def _shifts(sums: np.ndarray, sizes: np.ndarray, means: np.ndarray, overall: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ class Alignment:
         self, points: np.ndarray, shifts: np.ndarray, overall: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """A point's clusters depend on where it is moved to, so the two are found in turn."""
-        moved = points - overall
+        moved, shifts = points - overall.astype(points.dtype), shifts.astype(points.dtype)
         for _ in range(4):
             members = _memberships(moved, self.means)
             moved = points - members @ shifts
@@ -124,28 +128,39 @@ def _first_means(points: np.ndarray, n_clusters: int) -> np.ndarray:
 
 def _align_from(points: np.ndarray, in_batch: Any, overall: np.ndarray, n_clusters: int) -> Alignment:
     counts, rows = in_batch.sum(axis=1), np.split(in_batch.indices, in_batch.indptr[1:-1])
-    moved = points - in_batch.T @ overall
+    moved = (points - in_batch.T @ overall).astype(points.dtype)
+    by_batch = [points[own] for own in rows]
     means = _first_means(moved, n_clusters)
     for _ in range(_ROUNDS if n_clusters > 1 else 1):
         for _ in range(2):
             members = _memberships(moved, means)
-            means = members.T @ moved / (members.sum(axis=0)[:, None] + 1e-9)
-        sizes, sums = in_batch @ members, np.array([members[own].T @ points[own] for own in rows])
+            # Only the directions of these count.
+            means = members.T @ moved
+        sizes = in_batch @ members
+        sums = np.array(
+            [members[own].T @ of_batch for own, of_batch in zip(rows, by_batch, strict=True)], float
+        )
         # Clusters and batches as two factors: a batch's mix of types is then no part of its shift.
         for _ in range(20):
             means = (sums.sum(axis=0) - sizes.T @ overall) / (sizes.sum(axis=0)[:, None] + 1e-9)
             overall = (sums.sum(axis=1) - sizes @ means) / counts[:, None]
         shifts = _shifts(sums, sizes, means, overall[:, None])
-        for own, of_batch in zip(rows, shifts, strict=True):
-            moved[own] = points[own] - members[own] @ of_batch
+        for own, of_batch, shift in zip(rows, by_batch, shifts, strict=True):
+            moved[own] = of_batch - members[own] @ shift.astype(points.dtype)
     return Alignment(means, shifts, overall)
+
+
+def _among_nearest(distances: np.ndarray) -> np.ndarray:
+    last = min(_NEIGHBOURS, distances.shape[1]) - 1
+    return distances <= np.partition(distances, last)[:, [last]]
 
 
 def _pairs_of_mutual_neighbours(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
     """The positions of the points and of the others that are among each other's nearest."""
+    points, others = points.astype(np.float32), others.astype(np.float32)
     distances = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
-    near_to_point = distances <= np.sort(distances, axis=1)[:, [min(_NEIGHBOURS, len(others)) - 1]]
-    near_to_other = distances <= np.sort(distances, axis=0)[min(_NEIGHBOURS, len(points)) - 1]
+    near_to_point = _among_nearest(distances)
+    near_to_other = _among_nearest(distances.T.copy()).T
     return np.nonzero(near_to_point & near_to_other)
 
 

@@ -56,14 +56,20 @@ def from_rotation(rotation: Rotation, data: Standardized, sample: Standardized) 
     )
 
 
-def from_weights(unmixing: np.ndarray, data: Standardized, one_sided: bool) -> Components:
+def from_weights(
+    unmixing: np.ndarray, data: Standardized, one_sided: bool, sources: np.ndarray | None = None
+) -> Components:
     """The sources that these weights give, at unit variance, and their signatures.
 
     The signatures of one-sided programs come from a regression of the genes on the sources. Other weights
     must be orthonormal. They are then their own signatures, and the sources are least squares on those.
+    `sources` from weights of unit length spare a product, where they are known already.
     """
     unmixing = unit_columns(unmixing)
-    covariances = data.gram_product(unmixing, data.product_dtype) / data.n_obs
+    if sources is None:
+        covariances = data.gram_product(unmixing, data.product_dtype) / data.n_obs
+    else:
+        covariances = data.transposed_product(sources, data.product_dtype) / data.n_obs
     spread = np.sqrt(np.maximum((unmixing * covariances).sum(axis=0), 1e-300))
     unmixing = unmixing / spread
     covariances = covariances / spread

@@ -50,18 +50,18 @@ def top_eigenpairs(
     """
     size, width = start.shape
     capacity = min(size, 2 * k + 6 * width)
-    basis, images = np.empty((capacity, size)), np.empty((capacity, size))
+    basis = np.empty((capacity, size))
     projected = np.empty((capacity, capacity))
     rng = np.random.default_rng(0)
     block, used = start.T, 0
     for _ in range(_MAX_STEPS):
         new = slice(used, min(used + len(block), capacity))
         basis[new] = _new_directions(block[: new.stop - used], basis[:used], rng)
-        images[new] = apply(basis[new].T).T
+        images = apply(basis[new].T).T
         used = new.stop
-        projected[new, :used] = images[new] @ basis[:used].T
+        projected[new, :used] = images @ basis[:used].T
         projected[:used, new] = projected[new, :used].T
-        block = images[new] - projected[new, :used] @ basis[:used]
+        block = images - projected[new, :used] @ basis[:used]
         if used < k:
             continue
         values, axes = _descending_eigh(projected[:used, :used])
@@ -73,7 +73,7 @@ def top_eigenpairs(
             return values[:k], basis[:used].T @ axes[:, :k]
         if used + width > capacity and capacity < size:
             kept = np.ascontiguousarray(axes[:, : k + width].T)
-            basis[: len(kept)], images[: len(kept)] = kept @ basis[:used], kept @ images[:used]
+            basis[: len(kept)] = kept @ basis[:used]
             used = len(kept)
             projected[:used, :used] = np.diag(values[:used])
     raise ValueError(

@@ -23,8 +23,9 @@ from .whitening import Whitening
 #: Each rung has this many times the components of the one below. Programs of samples often hold only over
 #: a narrow range, so their rungs lie closer than those of cells.
 STEP_FOR_CELLS, STEP_FOR_SAMPLES = 1.2, 1.1
-#: Runs are averaged over rungs, so each needs less precision than a fit that stands alone.
-_ROUGH_TOL = 1e-3
+#: Runs are averaged over rungs, so each needs a little less precision than a fit that stands alone. At five
+#: times this, the small programs of compendia are missed.
+_ROUGH_TOL = 2e-4
 
 
 def rungs(top: int, step: float, bottom: int = 1) -> list[int]:

@@ -71,10 +71,13 @@ def _smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
     # Means on both sides of zero are no levels of expression.
     has_levels = np.mean(level < 0) < 0.25 and level.any()
-    knots = np.linspace(0, 1, min(_KNOTS, len(level) // _GENES_PER_KNOT) if has_levels else 0)
-    positions = (level - level.min()) / max(np.ptp(level), 1e-300), level.argsort().argsort() / len(level)
-    tents = [np.interp(at, knots, knots == knot) for at in positions for knot in knots[1:]]
-    return np.column_stack([np.ones(len(level)), *tents])
+    n_knots = min(_KNOTS, len(level) // _GENES_PER_KNOT) if has_levels else 0
+    ranks = np.empty(len(level))
+    ranks[level.argsort()] = np.arange(len(level))
+    positions = (level - level.min()) / max(np.ptp(level), 1e-300), ranks / len(level)
+    knots = np.arange(1, n_knots)[:, None]
+    tents = [np.maximum(1 - np.abs(at * (n_knots - 1) - knots), 0) for at in positions]
+    return np.vstack([np.ones(len(level)), *tents]).T
 
 
 def _smooth_fit(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> np.ndarray:
@@ -111,6 +114,32 @@ class _Residual:
         self._taken[0][self.count], self._taken[1][self.count] = self.effect(at)
         self.squares = np.maximum(self.squares - self._taken[0][self.count] ** 2, 0)
         self.count += 1
+
+
+class _Design:
+    """The means of the groups, and then the sources."""
+
+    def __init__(self, data: Standardized, sources: np.ndarray) -> None:
+        # On many observations, float32 halves the time, and its rounding is far below their noise.
+        dtype = data.product_dtype if len(sources) > SAMPLE_ROWS else np.float64
+        self.columns = np.concatenate([data.groups, sources], axis=1, dtype=dtype)
+        self._data = data
+
+    @functools.cached_property
+    def _ends(self) -> np.ndarray:
+        """Low and high × columns × genes: the genes' means over the lowest and the highest third."""
+        data, values = self._data, self.columns
+        ordered = np.sort(np.ascontiguousarray(values.T))
+        third = (len(values) - 1) // 3
+        ends = np.c_[values <= ordered[:, third], values >= ordered[:, -1 - third]]
+        shares = np.divide(ends, ends.sum(axis=0), dtype=data.product_dtype)
+        shifts = data.matrix.transposed_product(data.level, shares)
+        return data.level + shifts.T.reshape(2, values.shape[1], -1)
+
+    def levels_at_ends(self, at: int) -> list[np.ndarray]:
+        """The genes' means at a source's low and high end, and each gene's lower and higher of those."""
+        low, high = self._ends[:, at]
+        return [np.minimum(low, high), low, high, np.maximum(low, high)]
 
 
 class NoiseTest:
@@ -169,6 +198,8 @@ class NoiseTest:
     def _curves(self, level: np.ndarray) -> np.ndarray:
         """Smooth curves over the levels, for each modality on its own, in the units of the fit."""
         modality, level = self.data.modality[self._varies], level[self._varies]
+        if modality[0] == modality[-1]:
+            return _smooth_curves(level) * self._weights[:, None]
         curves = [_smooth_curves(level[modality == code]) for code in np.unique(modality)]
         return scipy.linalg.block_diag(*curves) * self._weights[:, None]
 
@@ -176,16 +207,7 @@ class NoiseTest:
     def _curves_over_level(self) -> np.ndarray:
         return self._curves(self.data.level)
 
-    def _levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:
-        """The genes' means at the source's low and high end, and each gene's lower and higher of those."""
-        lower, upper = np.quantile(source, [1 / 3, 2 / 3])
-        ends = np.c_[source <= lower, source >= upper]
-        shares = (ends / ends.sum(axis=0)).astype(self.data.product_dtype)
-        shifts = self.data.matrix.transposed_product(self.data.level, shares)
-        low, high = self.data.level + shifts.T
-        return [np.minimum(low, high), low, high, np.maximum(low, high)]
-
-    def _rate(self, residual: _Residual, at: int, source: np.ndarray) -> tuple[float, bool]:
+    def _rate(self, residual: _Residual, at: int, design: _Design) -> tuple[float, bool]:
         """The strength of one more source, and whether it is only depth.
 
         It is noise if it explains less than the bar. It is a program if it still passes without what depth
@@ -217,7 +239,7 @@ class NoiseTest:
         if smooth > (evidence - bar) / 2 and self.data.level_is_mean:
             # A program raises the means of its own genes. Only depth follows the level at both of its ends.
             smooth = np.inf
-            for level in self._levels_at_ends(source):
+            for level in design.levels_at_ends(at):
                 smooth = min(smooth, _smooth_part(effect, noise, self._curves(level)))
                 if smooth * counted < most_for_program:
                     break
@@ -229,38 +251,35 @@ class NoiseTest:
             return evidence / bar, True
         return min((evidence - smooth) / bar, 1), False
 
-    def _design(self, sources: np.ndarray) -> np.ndarray:
-        # On many observations, float32 halves the time, and its rounding is far below their noise.
-        dtype = self.data.product_dtype if len(sources) > SAMPLE_ROWS else np.float64
-        return np.concatenate([self._means, sources], axis=1, dtype=dtype)
-
-    def _rate_all(self, design: np.ndarray, weights: np.ndarray) -> Strength:
-        first, count = self._means.shape[1], design.shape[1]
+    def _rate_all(self, design: _Design, weights: np.ndarray) -> Strength:
+        first, count = self._means.shape[1], design.columns.shape[1]
         ratio, only_depth = np.zeros(count), np.zeros(count, bool)
-        residual = _Residual(*self._regress(design, weights), first)
+        residual = _Residual(*self._regress(design.columns, weights), first)
         # A strong source that comes late can hide an earlier one, so those get a second turn.
         for turn in range(2):
             last = count if turn == 0 else np.flatnonzero(ratio > 1).max(initial=0)
             for at in first + np.flatnonzero(ratio[first:last] <= 1):
-                ratio[at], only_depth[at] = self._rate(residual, at, design[:, at])
+                ratio[at], only_depth[at] = self._rate(residual, at, design)
                 if ratio[at] > 1:
                     residual.take(at)
         return Strength(ratio[first:], only_depth[first:], weights)
 
     def strength_under(self, weights: np.ndarray, sources: np.ndarray) -> Strength:
         """Like `strength`, where the observations' weights are known from it."""
-        return self._rate_all(self._design(sources), weights)
+        return self._rate_all(_Design(self.data, sources), weights)
 
     def strength(self, sources: np.ndarray) -> Strength:
         """`sources` come strongest first. Each is rated on what it adds to those accepted before it."""
         n, k = sources.shape
-        design, weights = self._design(sources), np.ones(n)
+        design, weights = _Design(self.data, sources), np.ones(n)
         means = np.ones(self._means.shape[1], bool)
         # The cells of a rare type pass for noisy ones unless their program is allowed for from the start.
         accepted = np.full(k, n >= _FEW and k < min(n, self.data.n_genes) / 4)
         for round_ in range(_ROUNDS):
             for _ in range(_STEPS_FOR_FEW if n < _FEW else 1):
-                weights = self._observation_weights(design.compress(np.r_[means, accepted], axis=1), weights)
+                weights = self._observation_weights(
+                    design.columns.compress(np.r_[means, accepted], axis=1), weights
+                )
             # Each round starts afresh: under the last round's weights, noise may have passed.
             strength = self._rate_all(design, weights)
             earlier, accepted = accepted, strength.signal_to_noise > 1

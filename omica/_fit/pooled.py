@@ -9,6 +9,7 @@ import numpy as np
 from .._ica.settings import Settings
 from .._ica.shape import standard_scores
 from .._matrix.standardized import Standardized
+from .._stats.vectors import unit_columns
 from .components import from_weights
 from .ladder import climb, rungs, step_for
 from .noise import Strength
@@ -84,29 +85,29 @@ class _Pool:
 
 
 def _worth_keeping(
-    unmixing: np.ndarray, strength: Strength, persists: np.ndarray, survey: Survey, one_sided: bool
+    programs: _Pool, unmixing: np.ndarray, sources: np.ndarray, strength: Strength, sample: Standardized
 ) -> np.ndarray:
     """The programs above the noise. Of the outliers it keeps the largest, such as a failed sample."""
-    sample = survey.sample
-    components = from_weights(unmixing, sample, one_sided)
-    sources = sample.product(components.unmixing, sample.product_dtype)
+    persists = programs.candidates.matches(programs.patterns).persistence >= PERSISTS
+    components = from_weights(unmixing, sample, programs.one_sided, sources)
+    sources = standard_scores(sources[:, components.order])
     largest_share = (sources**2).max(axis=0) / len(sources)
     outlier = carried_by_one_observation(sources, largest_share)
     outlier |= carried_by_one_gene(components, sample.variance)
     kurtosis = (standard_scores(components.signatures[sample.varies]) ** 4).mean(axis=0)
     may_be_faint = persists[components.order] & (kurtosis > _OF_FEW_GENES) & ~outlier
     strong = strength.signal_to_noise[components.order] > np.where(may_be_faint, _FAINT, 1)
-    programs = np.flatnonzero(strong & ~outlier)
-    outliers = np.flatnonzero(strong & outlier)[: len(programs) // _PROGRAMS_PER_OUTLIER + 1]
-    return components.order[np.union1d(programs, outliers)]
+    proper = np.flatnonzero(strong & ~outlier)
+    outliers = np.flatnonzero(strong & outlier)[: len(proper) // _PROGRAMS_PER_OUTLIER + 1]
+    return components.order[np.union1d(proper, outliers)]
 
 
 def _selected(everything: _Pool, survey: Survey, data: Standardized) -> tuple[_Pool, Strength]:
     one_sided = everything.one_sided
-    unmixing = everything.unmixing()
-    strength = strength_of(survey, unmixing, one_sided)
-    persists = everything.candidates.matches(everything.patterns).persistence >= PERSISTS
-    kept = _worth_keeping(unmixing, strength, persists, survey, one_sided)
+    unmixing = unit_columns(everything.unmixing())
+    sources = survey.sample.product(unmixing, survey.sample.product_dtype)
+    strength = strength_of(survey, unmixing, one_sided, sources)
+    kept = _worth_keeping(everything, unmixing, sources, strength, survey.sample)
     selected = everything.with_patterns(everything.patterns[:, kept]).with_left_over(survey)
     if selected.patterns.shape[1] > len(kept):
         selected = selected.pointing_up(data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .._ica.settings import Settings
 from .._matrix.standardized import Standardized
 from .._stats.vectors import unit_columns
+from .._workers import slices
 from .ladder import climb, rungs
 from .rotation import Rotation
 from .search import Search
@@ -19,6 +21,10 @@ from .whitening import Side, whiten
 FEWEST_TO_HALVE = 20
 #: A half only has to show a program once, so its rungs lie far apart.
 _STEP = 1.3
+#: Nor need its runs be precise, since a version only has to resemble the program.
+_TOL = 3e-3
+#: Versions that are compared at a time, which bounds the memory where genes are many.
+_AT_ONCE = 64
 #: A program of fewer observations leaves too few for each half, if they are also this small a share of all.
 _FEW_CARRIERS, _SMALL_SHARE = 8, 0.25
 
@@ -39,32 +45,31 @@ def balanced_halves(values: np.ndarray) -> np.ndarray:
     return first
 
 
-def _found_in(half: Standardized, side: Side, top: int, settings: Settings) -> Rotation | None:
-    """The components of every rung of a short ladder."""
+def _found_in(half: Standardized, side: Side, top: int, settings: Settings) -> list[Rotation]:
+    """The components of every rung of a short ladder, a few at a time."""
     if not half.n_genes:
-        return None
+        return []
     whitening = whiten(half, top, side, rough=True)
     if whitening.k == 0:
-        return None
-    quick = replace(settings, resample=False, algorithm="symmetric")
-    return Rotation(whitening, climb(whitening, rungs(whitening.k, _STEP)[:-1], quick, half.workers).rows)
+        return []
+    quick = replace(settings, resample=False, algorithm="symmetric", tol=max(settings.tol, _TOL))
+    rows = climb(whitening, rungs(whitening.k, _STEP)[:-1], quick, half.workers).rows
+    return [Rotation(whitening, rows[part]) for part in slices(len(rows), _AT_ONCE)]
 
 
-def _closest(patterns: np.ndarray, found: np.ndarray, signed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each pattern's closest match, turned its way, and how close that is."""
-    r = patterns.T.astype(found.dtype) @ found
-    best = (r if signed else np.abs(r)).argmax(axis=1)
-    closeness = r[np.arange(len(r)), best]
-    return found[:, best] * np.sign(closeness), np.abs(closeness)
-
-
-def _agreement(patterns: np.ndarray, versions: list[np.ndarray], signed: bool) -> np.ndarray:
-    """How well the two halves' closest matches of each pattern agree with each other."""
-    first, first_closeness = _closest(patterns, versions[0], signed)
-    second, second_closeness = _closest(patterns, versions[1], signed)
-    with_each_other = (first * second).sum(axis=0)
-    # Two matches that agree say nothing about a component that neither of them resembles.
-    return np.minimum(with_each_other, first_closeness * second_closeness).clip(0, 1).astype(np.float64)
+def _closest(
+    patterns: np.ndarray, versions: Iterable[np.ndarray], signed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pattern's closest match, turned its way, and how close that is. `versions` come in blocks."""
+    matches, closeness = np.zeros_like(patterns), np.zeros(patterns.shape[1])
+    for block in versions:
+        r = patterns.T @ block
+        best = (r if signed else np.abs(r)).argmax(axis=1)
+        r = r[np.arange(len(r)), best]
+        is_closer = (r if signed else np.abs(r)) > closeness
+        matches[:, is_closer] = block[:, best[is_closer]] * np.sign(r[is_closer])
+        closeness[is_closer] = np.abs(r[is_closer])
+    return matches, closeness
 
 
 def replication(
@@ -83,23 +88,26 @@ def replication(
         # Across genes the weak weights are noise, so agreement is asked only of those that make the program.
         return unit_columns(signatures if side == "obs" else shrunk(signatures), centred=side == "var")
 
-    def versions_in(mask: np.ndarray) -> np.ndarray | None:
-        half = sample.of_genes(mask) if by_genes else sample.of_rows(np.flatnonzero(mask))
-        found = _found_in(half, side, search.top, settings)
-        if found is None:
-            return None
+    def versions(found: Rotation) -> np.ndarray:
         if by_genes:
             return unit_columns(found.whitening.scores @ found.score_weights)
         signatures = found.signatures[varies].astype(np.float32)
         return long_tails(signatures, every=True)[0] if one_sided else recognised_by(signatures)
 
-    first = balanced_halves(search.components.signatures if by_genes else sources)
-    versions = [found for found in sample.workers.map(versions_in, [first, ~first]) if found is not None]
-    if len(versions) < 2:
-        return np.zeros(sources.shape[1])
     if by_genes:
-        return _agreement(unit_columns(sources, centred=True), versions, signed=False)
-    return _agreement(search.patterns if one_sided else recognised_by(search.patterns), versions, one_sided)
+        patterns = unit_columns(sources, centred=True)
+    else:
+        patterns = (search.patterns if one_sided else recognised_by(search.patterns)).astype(np.float32)
+
+    def closest_in(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        half = sample.of_genes(mask) if by_genes else sample.of_rows(np.flatnonzero(mask))
+        return _closest(patterns, map(versions, _found_in(half, side, search.top, settings)), one_sided)
+
+    mask = balanced_halves(search.components.signatures if by_genes else sources)
+    (first, first_closeness), (second, second_closeness) = sample.workers.map(closest_in, [mask, ~mask])
+    with_each_other = (first * second).sum(axis=0)
+    # Two matches that agree say nothing about a component that neither of them resembles.
+    return np.minimum(with_each_other, first_closeness * second_closeness).clip(0, 1)
 
 
 def few_carriers(kurtosis: np.ndarray, first_rung: np.ndarray, n_obs: int) -> np.ndarray:

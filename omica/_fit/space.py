@@ -18,7 +18,7 @@ from .whitening import whiten
 #: Principal components that are corrected where the number of components is still to be chosen.
 _FOR_CELLS, _FOR_SAMPLES = 60, 300
 #: Batches take up directions of their own. Past this many, more batches add few new ones.
-_BATCH_DIRECTIONS = 40
+_BATCH_DIRECTIONS = 36
 #: Enough clusters for the broad types, and few enough that each holds cells of every batch.
 _CELLS_PER_CLUSTER, _MOST_CLUSTERS = 80, 30
 #: A batch's shifts are learnt from at least this many of its cells.
@@ -112,8 +112,11 @@ def _without_batches(
     axes, points = _principal_components(data, size)
 
     n_clusters = int(np.clip(data.n_obs // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS)) if data.cells else 1
-    learning = _rows_of_every_batch(batches) if n_clusters > 1 else slice(None)
-    alignment, family = align(points[learning].astype(np.float64), batches[learning], n_clusters)
+    if n_clusters > 1:
+        learning = _rows_of_every_batch(batches)
+        alignment, family = align(points[learning], batches[learning], n_clusters)
+    else:
+        alignment, family = align(points.astype(np.float64), batches, 1)
     if family.any():
         warn(
             f"The batches fall into {family.max() + 1} groups that seem to share no type of cell, so they "

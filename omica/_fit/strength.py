@@ -35,15 +35,19 @@ def _added(survey: Survey, sources: np.ndarray, is_signal: np.ndarray) -> Streng
     return rated.take(places)
 
 
-def strength_of(survey: Survey, unmixing: np.ndarray, one_sided: bool) -> Strength:
+def strength_of(
+    survey: Survey, unmixing: np.ndarray, one_sided: bool, sources: np.ndarray | None = None
+) -> Strength:
     """For the programs whose sources these weights over the genes give.
 
     A program is as strong as what it adds. But where programs add up to each other, as cell types do, the
     last one adds nothing. So it is also as strong as the principal components that it is made of.
+    `sources` are those of the sample from weights of unit length, where they are known already.
     """
     components = survey.strength
     unmixing = unit_columns(unmixing)
-    sources = survey.sample.product(unmixing, survey.sample.product_dtype)
+    if sources is None:
+        sources = survey.sample.product(unmixing, survey.sample.product_dtype)
     coordinates = survey.whitening.axes.T @ unmixing
     # Shrinking its weak weights moves a tail out of the principal components, and that part is no noise.
     shares = (unit_columns(coordinates) if one_sided else coordinates).T ** 2

@@ -20,6 +20,8 @@ Side = Literal["obs", "var"]
 
 #: The accuracy of the eigensolver for a small matrix, and for one whose Gram matrix makes products cheap.
 _TIGHT_TOL, _GRAM_TOL = 1e-6, 1e-4
+#: Enough for a look at the spectrum. What stands above the noise is far more exact by then.
+_ROUGH_TOL = 0.1
 #: A pilot takes at most one row in this many, or it would cost as much as the passes that it saves.
 _PILOT_SHARE = 16
 #: Up to this bound, the exact rank is worth finding for an error message.
@@ -180,7 +182,9 @@ def whiten(
     if k < 1:
         return _finish(data, side, np.empty((len(data.varies), 0)), np.float64)
     small = np.prod(data.matrix.shape, dtype=float) <= SMALL
-    tol = _TIGHT_TOL if small and not rough else LOOSE_TOL
+    tol = _TIGHT_TOL if small else LOOSE_TOL
+    if rough:
+        tol = _ROUGH_TOL
     n, p = data.matrix.shape
     # An embedding is solved exactly at no cost, and a sample's axes would lie outside it.
     pilot = None if isinstance(data.matrix, EmbeddedMatrix) else sampled
