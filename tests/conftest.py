@@ -1,5 +1,7 @@
 import functools
 import os
+import pickle
+import shutil
 from pathlib import Path
 
 import anndata as ad
@@ -73,10 +75,20 @@ def real(data_folder):
 
 
 @pytest.fixture(scope="session")
-def real_fit(real):
-    """A copy of a real dataset with its fit."""
-    fit = functools.cache(lambda name, n_comps: omica.tl.ica(real(name), n_comps, copy=True))
-    return lambda name, n_comps=None: fit(name, n_comps).copy()
+def real_fit(real, tmp_path_factory):
+    """A copy of a real dataset with its fit. The workers of one run share the fits."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+
+    def fit(name, n_comps=None):
+        path = folder / f"{name}-{n_comps}.pickle"
+        if not path.exists():
+            unfinished = path.with_suffix(f".{os.getpid()}")
+            unfinished.write_bytes(pickle.dumps(omica.tl.ica(real(name), n_comps, copy=True)))
+            unfinished.replace(path)
+        return pickle.loads(path.read_bytes())
+
+    return fit
 
 
 @pytest.fixture(scope="session")
@@ -88,3 +100,14 @@ def _fitted():
 def fitted(_fitted):
     """The three-process simulation with its default fit."""
     return _fitted.copy()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None and not os.environ.get("OMICA_NEEDS_BROWSER"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

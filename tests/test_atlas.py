@@ -17,7 +17,7 @@ from scipy import sparse
 
 import omica
 from omica._fit import whitening
-from omica._matrix import blocked, disk
+from omica._matrix import blocked, disk, sampling
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")
@@ -56,7 +56,9 @@ def test_every_storage_gives_the_result_in_memory(stored_as, expected):
 @pytest.mark.parametrize("route", ["gram", "too many genes", "columns"])
 @pytest.mark.parametrize("change", ["none", "offset", "outlier"])
 def test_the_routes_for_large_data(monkeypatch, storage, route, change):
-    values = planted(21_000, 200, noise=2)[0]
+    monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
+    monkeypatch.setattr(disk, "TILE_VALUES", 200_000)
+    values = planted(6000, 200, noise=2)[0]
     values = values + 1e4 if change == "offset" else np.maximum(values - 5, 0)
     values[0] *= 1e5 if change == "outlier" else 1
     values, k = values.astype(np.float32), 4 + (change == "outlier")
@@ -64,7 +66,7 @@ def test_the_routes_for_large_data(monkeypatch, storage, route, change):
     monkeypatch.setattr(whitening, "SMALL", 0)
     monkeypatch.setattr(blocked, "SMALL", 0)
     monkeypatch.setattr(blocked, "GRAM_GENES", 10 if route == "too many genes" else 200)
-    found = fit(blocks(values, (-1, 80) if route == "columns" else (4000, -1), STORAGE[storage]), k, n_runs=1)
+    found = fit(blocks(values, (-1, 80) if route == "columns" else (1200, -1), STORAGE[storage]), k, n_runs=1)
     assert recovery(exact.obsm["X_ica"], found.obsm["X_ica"]).min() > 0.9999
 
 
@@ -186,3 +188,17 @@ def test_omica_run_streams(tmp_path, monkeypatch, storage, suffix):
     streamed, eager = (ad.read_h5ad(tmp_path / flag / "result.h5ad") for flag in ("--stream", "--no-stream"))
     pd.testing.assert_frame_equal(streamed.to_df(), eager.to_df())
     assert recovery(eager.obsm["X_ica"], streamed.obsm["X_ica"]).min() > 0.9999
+
+
+@pytest.mark.parametrize("options", [{"n_comps": 12, "n_runs": 1}, {}])
+def test_storage_does_not_change_the_result_of_large_data(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(disk, "TILE_VALUES", 2**20)
+    values = omica.datasets.sparse_counts(30_000, 800, 12).X.log1p()
+    in_memory = fit(values, **options)
+    trusted = omica.get.sources(in_memory, ["untested" if options else "reliable"])
+    assert trusted.shape[1] >= 12
+    backed = ad.read_h5ad(saved(tmp_path, values, "h5ad"), "r")
+    for adata in (backed, ad.AnnData(da.from_array(values, (7000, -1), asarray=False))):
+        omica.tl.ica(adata, **options)
+        assert recovery(trusted, adata.obsm["X_ica"]).min() > 0.9999
+    backed.file.close()

@@ -67,7 +67,11 @@ def test_every_storage_gives_the_same_and_can_be_cleaned(stored_as):
         omica.tl.ica(data, 5, batch_key="batch")
     assert recovery(cells.obsm["X_ica"], adata.obsm["X_ica"]).min() > 0.99
     omica.tl.remove_components(adata, 1)
-    assert adata.layers["ica_removed"].shape == cells.shape
+    before = omica.pp.apply_preparation(cells, copy=True).X.toarray()
+    taken = np.outer(adata.obsm["X_ica"][:, 0], adata.varm["ICs"][:, 0] * np.asarray(adata.var["ica_scale"]))
+    after = np.asarray(adata.layers["ica_removed"])
+    np.testing.assert_allclose(after, before - taken, atol=1e-3)
+    assert after.var(axis=0).sum() < 0.97 * before.var(axis=0).sum()
 
 
 def test_bulk_batches_are_centred_and_survive_saving(tmp_path):
@@ -195,3 +199,10 @@ def test_batches_that_share_no_type_are_not_merged():
 def test_few_cells_are_said_to_be_centred():
     adata = omica.tl.ica(study(n=40)[0], batch_key="batch", copy=True)
     assert "were centred" in omica.get.methods(adata)
+
+
+def test_a_correction_that_would_not_fit_in_memory_is_refused(monkeypatch):
+    adata = study()[0]
+    monkeypatch.setattr("omica._checks.free_memory", lambda: 500_000)
+    with pytest.raises(ValueError, match=r"Correcting the batches.*tl\.project"):
+        omica.tl.ica(adata, batch_key="batch")

@@ -27,12 +27,19 @@ def cells(_cells):
 
 
 def hit_rate(draw, tests, draws=40):
-    """The share of runs with any row at FDR 0.05, for each test."""
-    hits = []
+    """For each test: the share of all rows with p ≤ 0.05, and of the runs with any row at an FDR of 0.05."""
+    found = []
     for seed in range(draws):
         adata = draw(np.random.default_rng(seed))
-        hits.append([(test(adata)["pval_adj"] <= 0.05).any() for test in tests])
-    return np.mean(hits, axis=0)
+        tables = [test(adata) for test in tests]
+        found.append([[(table["pval"] <= 0.05).mean(), table["pval_adj"].min() <= 0.05] for table in tables])
+    return np.mean(found, axis=0)
+
+
+def assert_error_rate_holds(rates):
+    """The draws are few, so the bounds leave a little room above 5%."""
+    of_rows, of_runs = np.atleast_2d(rates).max(axis=0)
+    assert of_rows <= 0.072 and of_runs <= 0.08
 
 
 def with_skewed_sources(adata, rng, sample=None, spread=0.0):
@@ -63,7 +70,8 @@ def test_a_covariate_of_the_donors_is_tested_over_them_and_keeps_its_effect_over
     rates = hit_rate(
         draw, [lambda a: tl.correlate(a, "arm"), lambda a: tl.correlate(a, "arm", sample_key=False)]
     )
-    assert rates[0] <= 0.1 and rates[1] > 0.9
+    assert_error_rate_holds(rates[0])
+    assert rates[1, 1] > 0.9
     tables = [
         tl.correlate(cells, "arm", sample_key=key).sort_values(["component", "level"])
         for key in (None, False)
@@ -79,7 +87,7 @@ def test_small_samples_count_by_their_precision(cells):
     tests = [
         lambda a, test=test: test(a, "small", sample_key="sample") for test in (tl.differential, tl.correlate)
     ]
-    assert hit_rate(lambda rng: with_skewed_sources(cells, rng), tests).max() <= 0.1
+    assert_error_rate_holds(hit_rate(lambda rng: with_skewed_sources(cells, rng), tests))
     cells.obsm["X_ica"][:, 0] += 2 * cells.obs["small"].to_numpy()
     first = tl.differential(cells, "small", sample_key="sample").iloc[0]
     assert (first["component"], first["n_cells"], first["reference"]) == ("IC1", 2100, "False")
@@ -97,9 +105,8 @@ def test_centred_pairs_lose_their_degrees_of_freedom():
         adata.obs["post"] = (np.arange(24) + rng.integers(2, size=12).repeat(2)) % 2 == 0
         return adata
 
-    assert (
-        hit_rate(draw, [lambda a: tl.differential(a, "post"), lambda a: tl.correlate(a, "post")]).max() <= 0.1
-    )
+    tests = [lambda a: tl.differential(a, "post"), lambda a: tl.correlate(a, "post")]
+    assert_error_rate_holds(hit_rate(draw, tests))
     row = tl.differential(adata, "post").query("component == 'IC1'").iloc[0]
     model = smf.ols("y ~ post + patient", adata.obs.assign(y=adata.obsm["X_ica"][:, 0])).fit()
     assert row["pval"] == pytest.approx(model.pvalues["post[T.True]"], rel=1e-4)
@@ -115,7 +122,7 @@ def test_lopsided_covariates(kind):
         return with_skewed_sources(adata, rng)
 
     tests = [lambda a: tl.differential(a, "x"), lambda a: tl.correlate(a, "x")]
-    assert hit_rate(draw, tests, draws=120).max() <= 0.08
+    assert_error_rate_holds(hit_rate(draw, tests, draws=120))
 
 
 def test_interactions_and_the_joint_test_equal_statsmodels(fitted):

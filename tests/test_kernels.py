@@ -7,6 +7,7 @@ from omica._ica.contrasts import BuiltinContrast, resolve_contrast
 from omica._ica.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
 from omica._ica.passes import make_pass
 from omica._matrix import as_matrix, dense
+from omica._matrix.corrected import CorrectedMatrix
 from omica._workers import Workers
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-13}
@@ -99,3 +100,27 @@ def test_matrix_products_equal_numpy(monkeypatch, dtype, storage, n, p, width):
         (np.triu(cross), np.triu((values - origin).T.astype(float) @ (values - origin))),
     ]:
         np.testing.assert_allclose(found, right, rtol=0, atol=TOLERANCE[dtype] * max(1, np.abs(right).max()))
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("corrected", [False, True])
+def test_chosen_rows_and_their_squares_equal_numpy(storage, corrected):
+    rng = np.random.default_rng(0)
+    values = rng.random((90, 20)) * (rng.random((90, 20)) < 0.3)
+    matrix = as_matrix(storage(values), Workers())
+    if corrected:
+        removed, loadings = rng.normal(size=(90, 3)), rng.normal(size=(20, 3))
+        matrix, values = CorrectedMatrix(matrix, removed, loadings), values - removed @ loadings.T
+    for rows in (np.arange(0, 90, 2), np.arange(5, 30)):
+        matrix, values = matrix.of_rows(rows) or as_matrix(matrix.rows(rows), Workers()), values[rows]
+    mean, by_row, by_gene = rng.random(20), rng.random(25), rng.random(20)
+    centred = values - mean
+    for found, right in [
+        (matrix.moments().mean, values.mean(axis=0)),
+        (matrix.moments().variance, values.var(axis=0)),
+        (matrix.row_sums(), values.sum(axis=1)),
+        (matrix.gram_product(mean, by_gene[:, None])[:, 0], centred.T @ centred @ by_gene),
+        (matrix.squares_by_gene(mean, by_row), by_row @ centred**2),
+        (matrix.squares_by_row(mean, by_gene), centred**2 @ by_gene),
+    ]:
+        np.testing.assert_allclose(found, right, atol=1e-10)

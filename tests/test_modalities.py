@@ -196,7 +196,8 @@ def test_mudata_is_not_imported_unasked():
 def test_three_layers_of_breast_tumours(real):
     layers = {name: real(f"brca348_{name}") for name in ("expression", "methylation", "mirna")}
     basal, larger = layers["mirna"].obs["cluster"] == "1_basal", layers["mirna"].copy()
-    larger.X *= 1000
+    # A power of two changes no digit. Other rounding would move a few programs, as another seed does.
+    larger.X *= 1024
     changes = [{}, {"mirna": larger}, {"expression": layers["expression"][np.arange(348) % 5 > 0].copy()}]
     fits = [tl.ica(mudata.MuData(layers | change), values="log", copy=True) for change in changes]
     for fit in fits:

@@ -34,9 +34,20 @@ def test_data_without_programs_is_not_vouched_for(name):
         assert not verdicts(adata).isin(["reliable", "rare"]).any()
 
 
-def test_the_amount_loaded_is_technical(cases):
-    found = verdicts(omica.tl.ica(omica.io.read_table(cases / "loading_only.tsv"), copy=True))
-    assert "reliable" not in set(found)
+def test_the_amount_loaded_is_technical_unless_it_is_taken_out(cases):
+    loaded = omica.io.read_table(cases / "loading_only.tsv")
+    assert "reliable" not in set(verdicts(omica.tl.ica(loaded, copy=True)))
+    logs = np.log2(loaded.X)
+    as_they_are = omica.tl.ica(as_anndata(logs), independent="obs", values="log", copy=True)
+    assert verdicts(as_they_are).iloc[0] == "technical"
+    assert abs(correlations(logs.mean(axis=1, keepdims=True), as_they_are.obsm["X_ica"])[0, 0]) > 0.99
+
+
+def test_loud_genes_do_not_lift_the_noise_of_a_few_samples():
+    rng = np.random.default_rng(0)
+    draws = (rng.normal(size=(9, 3000)) * rng.lognormal(0, 0.7, 3000) for _ in range(40))
+    found = [verdicts(fit(values, 1, n_runs=1, independent="var")).item() for values in draws]
+    assert found.count("untested") <= 1
 
 
 def test_depth_is_technical_and_a_type_with_more_rna_is_not():

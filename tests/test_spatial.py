@@ -95,7 +95,7 @@ def test_random_patches_are_not_significant_but_the_scattered_type_is(tissue):
         one.obs["region"] = rng.permutation(12)[patch] < 6
         tables = tl.correlate(one, "region"), tl.differential(one, "region", sample_key=False)
         hits.append([(table["pval_adj"] <= 0.05).any() for table in tables])
-    assert np.mean(hits, axis=0).max() <= 0.1
+    assert np.mean(hits, axis=0).max() <= 0.07
     assert tl.correlate(one, "immune")["pval_adj"].min() < 1e-20
 
 

@@ -10,6 +10,7 @@ from helpers import fit, planted, snapshot
 from statsmodels.duration.hazard_regression import PHReg
 
 import omica
+from omica._study.cox import log_hazard
 
 
 def follow_up(log_hazard, rng):
@@ -138,3 +139,13 @@ def test_t_cells_protect_in_melanoma(real_fit):
     program = omica.get.signatures(adata).loc[["CD8A", "CD3D", "CD2"]].mean().idxmax()
     row = omica.tl.survival(adata, "time", "event").set_index("component").loc[program]
     assert 0.6 < row["hazard_ratio"] < 0.8 and row["pval"] < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_regression_equals_statsmodels_with_many_ties_and_far_outliers(seed):
+    rng = np.random.default_rng(seed)
+    predictors = np.c_[rng.standard_t(2, 300), rng.random(300) < 0.3, rng.normal(size=300)]
+    time = np.ceil(rng.exponential(4 / np.exp(np.tanh(predictors[:, 0]))))
+    event = rng.random(300) < 0.7
+    model = PHReg(time, predictors, status=event, ties="efron").fit(method="bfgs", gtol=1e-9)
+    assert log_hazard(time, event, predictors) == pytest.approx((model.params[0], model.bse[0]), rel=1e-4)

@@ -8,11 +8,12 @@ in pure noise explains more than the largest eigenvalue, whose law is known (El 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
+from .._matrix import as_matrix, dense_array
 from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.standardized import Standardized
 
@@ -36,6 +37,8 @@ _TIED_GENES = 4
 _AFTER_OTHERS = 1.025
 #: The share of a pure depth effect that those curves may miss.
 _CURVE_ERROR = 0.05
+#: A squared mean of this many times the variance leaves too few digits for it.
+_DWARFS = 1e8
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,10 @@ class NoiseTest:
         self.data, self.copies = data.in_natural_scale(), copies
         self._varies, self._weights = data.varies, self.data.weights[data.varies]
         self._means = data.groups
+        if (data.moments.mean**2 > _DWARFS * data.moments.variance)[data.varies].any():
+            # The squares of a sparse matrix would lose their digits. Such data has few zeros.
+            values = dense_array(data.rows(data.n_obs))
+            self.data = replace(self.data, matrix=as_matrix(values, data.workers))
 
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
         # Most genes of single cells are rare, so their median says little.
@@ -225,6 +232,9 @@ class NoiseTest:
             return float(np.mean(effect**2 / (effect**2 + left)) / (share * tied)), False
         noise = self._gene_noise(left, n - 1)
         explained, left = effect**2 / noise, left / noise
+        # The noise of a loud gene rests on its own few values, and the ratio gains where that is too low by
+        # chance. This is Stein's estimate of the gain, against that of an average gene.
+        left /= np.maximum(1 - 2 * (left - left.mean()) / (n - 1), 0.5)
         # One gene that is loud on its own must not carry the source.
         evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
         share = min(noise_share(left, n / self.copies, max(p, 1), MARGIN), 0.99)
