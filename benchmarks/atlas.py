@@ -61,12 +61,18 @@ def _on_cluster(path):
 
         def work():
             omica.tl.ica(adata, lazy=True)
-            adata.obsm["X_ica"].rechunk({0: 20_000}).to_zarr(store)
+            omica.tl.usage(adata)
+            for slot in ("X_ica", "X_ica_usage"):
+                adata.obsm[slot].rechunk({0: 20_000}).to_zarr(store / slot)
 
         seconds, _, peak, _ = watched(work)
     assert path.with_suffix(".killed").exists()
     reliable = (omica.get.components(adata)["verdict"] == "reliable").to_numpy()
-    return seconds, peak - adata.obs_names.memory_usage(deep=True), zarr.open(store)[:COMPARED][:, reliable]
+    return (
+        seconds,
+        peak - adata.obs_names.memory_usage(deep=True),
+        zarr.open(store / "X_ica")[:COMPARED][:, reliable],
+    )
 
 
 def _in_memory(path):

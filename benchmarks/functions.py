@@ -75,7 +75,7 @@ def calls(data, folder):
         "tl.enrich": lambda f: f(data, sets),
         "tl.scan_n_comps": lambda f: f(data, [10, 20, 30]),
         "tl.label_components": lambda f: f(data, {1: "first"}),
-        "tl.keep_reliable": lambda f: f(data, copy=True),
+        "tl.keep_reliable": lambda f: f(data.copy()),
         "tl.project": lambda f: f(data, data, copy=True),
         "tl.remove_components": lambda f: f(data, 1, copy=True),
         "tl.match_components": lambda f: f(data, data),

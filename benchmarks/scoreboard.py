@@ -13,32 +13,35 @@ FEWEST_FOR_HALVES = 40
 BINS = [0, 0.2, 0.35, 0.5, 0.7, 1]
 
 
-def measure(group, name, columns):
-    adata = ad.read_h5ad(data_file(f"{name}.h5ad"))
-    fit, again = (ours(adata, random_state=seed, n_jobs=1) for seed in (11, 12))
+def scores(fit, group, columns):
     # Many true programs of a compendium are active in only a few samples.
     believed = ["reliable", "rare"] if group == "compendia" else ["reliable"]
     trusted = omica.get.components(fit)["verdict"].isin(believed).to_numpy()
-    row = {
-        "group": group,
-        "name": f"`{name}`",
+    return {
         "components": len(trusted),
         "trusted": trusted.sum(),
         "all": score(fit, group, columns, slice(None)),
         "of the trusted": score(fit, group, columns, trusted),
     }
+
+
+def measure(group, name, columns):
+    adata = ad.read_h5ad(data_file(f"{name}.h5ad"))
+    fit, again = (ours(adata, random_state=seed, n_jobs=1) for seed in (11, 12))
+    row = {"group": group, "name": f"`{name}`"}
+    row |= pd.DataFrame([scores(one, group, columns) for one in (fit, again)]).mean().to_dict()
     back = closest(fit.obsm["X_ica"], again.obsm["X_ica"])[is_reliable(fit)]
     held_out = pd.concat(halves(adata, 11)) if adata.n_obs >= FEWEST_FOR_HALVES else None
     return row, back, held_out
 
 
 def shown(frame, digits):
-    for name, (components, trusted, *scores) in frame.iterrows():
+    for name, (components, trusted, *figures) in frame.iterrows():
         yield [
             name,
             f"{components:.{digits}f}",
             f"{trusted:.{digits}f}",
-            *(f"{value:.3f}" for value in scores),
+            *(f"{value:.3f}" for value in figures),
         ]
 
 

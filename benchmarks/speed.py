@@ -250,8 +250,8 @@ def _measure_fit(path, batches):
     adata = ad.read_h5ad(path)
     adata.obs["batch"] = pd.Categorical(np.arange(adata.n_obs) % max(batches, 1))
     options = {"batch_key": "batch" if batches else None, "mask_var": None}
-    fitted(adata[:30_000].copy(), 5, **options)
-    seconds, before, peak, _ = watched(lambda: fitted(adata, 30, **options))
+    fitted(adata[:30_000].copy(), **options)
+    seconds, before, peak, _ = watched(lambda: fitted(adata, **options))
     return adata.X.data.nbytes + adata.X.indices.nbytes, peak - before, seconds
 
 

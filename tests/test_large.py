@@ -81,3 +81,13 @@ def test_an_eigensolver_that_has_not_converged_says_so(monkeypatch):
     start, spectrum = np.random.default_rng(0).standard_normal((400, 16)), np.linspace(1, 0.5, 400)
     with pytest.raises(ValueError, match="did not converge"):
         eigen.top_eigenpairs(lambda v: spectrum[:, None] * v, start, 20, 1e-8)
+
+
+def test_usage_after_a_lazy_fit_is_left_to_the_workers_too(counts):
+    adata = ad.AnnData(blocks(counts.X.toarray(), (2500, -1), sparse.csr_matrix), var=counts.var)
+    omica.tl.ica(adata, 4, lazy=True)
+    omica.tl.usage(adata)
+    assert dask.is_dask_collection(adata.obsm["X_ica_usage"])
+    omica.tl.ica(counts, 4)
+    omica.tl.usage(counts)
+    np.testing.assert_allclose(omica.get.usage(adata), omica.get.usage(counts), atol=0.01)

@@ -33,6 +33,8 @@ class Assay(ABC):
     features = "genes"
     #: Whether omica transforms such values. If not, they are fitted as the user has prepared them.
     is_raw = True
+    #: Whether its values are amounts, of which usage can give shares.
+    adds_up = False
     #: Whether a zero stands for a value that was not detected.
     zeros_missing = False
     #: Whether its observations can be single cells.

@@ -7,6 +7,7 @@ from .._matrix import Transform
 from .._workers import Workers
 from .declared import declared_log_base
 from .detect import guess_kind
+from .kinds import ASSAYS
 from .look import Look, peek
 
 
@@ -28,10 +29,7 @@ def to_amounts(slot: Slot, base: float | None, workers: Workers) -> Transform | 
     base = base or look.log_base or declared_log_base(slot, look)
     if base is not None:
         return Transform(from_base=base)
-    if not (
-        look.is_whole
-        or guess_kind(look) in ("counts", "linear", "proportions", "compositions", "intensities")
-    ):
+    if not (look.is_whole or ASSAYS[guess_kind(look)].adds_up):
         raise NotAmounts(
             "Usage divides up amounts, but these values look like logs whose base they do not show. "
             "Pass it, as base=2, or pass the layer= that holds the counts."

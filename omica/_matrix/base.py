@@ -115,6 +115,10 @@ class Matrix(ABC):
         blocks = (np.arange(start, min(start + height, n)) for start in range(0, n, height))
         return np.concatenate([task(self.rows(block), *arguments) for block in blocks])
 
+    def lazy_map_rows(self, task: Callable[..., np.ndarray], width: int, *arguments: Any) -> Any:
+        """`map_rows`, left to be computed later where the storage can do that. It gives float32 columns."""
+        return self.map_rows(task, *arguments)
+
     def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
         """`product`, left to be computed later where the storage can do that."""
         return self.product(mean, v, dtype)

@@ -184,8 +184,11 @@ class BlockedMatrix(Matrix):
     def map_rows(self, task: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         if len(self._bands) > 1:
             return super().map_rows(task, *arguments)
-        on_block = functools.partial(_call, "map_rows")
-        return np.concatenate(list(self._fold(on_block, self._tiles("rows"), lambda _: (task, *arguments))))
+        return np.concatenate(list(self._fold(*self._row_tasks(task, arguments))))
+
+    def _row_tasks(self, task: Callable[..., np.ndarray], arguments: tuple) -> tuple[Any, Any, Any]:
+        """The arguments of `_fold` that give `map_rows`, stripe by stripe."""
+        return functools.partial(_call, "map_rows"), self._tiles("rows"), lambda _: (task, *arguments)
 
     def _product_tasks(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[Any, Any, Any]:
         """The arguments of `_fold` that give the product, stripe by stripe."""

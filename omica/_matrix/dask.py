@@ -57,16 +57,23 @@ class DaskMatrix(BlockedMatrix):
                 cuts.append(start)
         super().__init__(array.dtype, [*cuts, n], columns, genes, transform)
 
-    def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
+    def _stacked(self, parts: list[Any], width: int, dtype: Any) -> Any:
         import dask.array
 
-        parts = self._sums(*self._product_tasks(mean, v, dtype))
         heights = [rows.stop - rows.start for rows in self._stripes]
         blocks = [
-            dask.array.from_delayed(part.astype(dtype), (height, v.shape[1]), dtype)
+            dask.array.from_delayed(part.astype(dtype), (height, width), dtype)
             for part, height in zip(parts, heights, strict=True)
         ]
         return dask.array.concatenate(blocks)
+
+    def lazy_product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> Any:
+        return self._stacked(self._sums(*self._product_tasks(mean, v, dtype)), v.shape[1], dtype)
+
+    def lazy_map_rows(self, task: Callable[..., np.ndarray], width: int, *arguments: Any) -> Any:
+        if len(self._bands) > 1:
+            return self.map_rows(task, *arguments)
+        return self._stacked(self._sums(*self._row_tasks(task, arguments)), width, np.float32)
 
     def _fold(
         self, task: Callable[..., Any], groups: list[list[Tile]], arguments: Callable[[Tile], tuple]

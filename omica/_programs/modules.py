@@ -9,6 +9,7 @@ import pandas as pd
 import scipy
 
 from .._checks import one_of
+from .._stats.multiple import adjusted
 from .._stats.robust import beyond_normality
 from .gene_scores import GeneScores, ranked
 from .model import Model, Programs
@@ -38,7 +39,7 @@ def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold
         return np.abs(weights[beyond_normality(weights, cutoff)]).min(initial=np.inf)
     if method == "fdr":
         sizes = np.abs(genes.z_of_all(component, code))
-        passed = sizes[scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(sizes)) <= cutoff]
+        passed = sizes[adjusted(2 * scipy.special.ndtr(-sizes)) <= cutoff]
         return passed.min(initial=np.inf)
     if threshold is None and not genes.programs.cells:
         peak = np.sort(np.abs(genes.z_of_all(component, code)))[-3:].mean()

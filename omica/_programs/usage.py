@@ -14,6 +14,7 @@ from scipy import sparse
 
 from .._kernels.poisson import fit_shares, observed_over_expected
 from .._matrix import Matrix, as_matrix, take_genes
+from .._matrix.dask import is_dask
 from .._matrix.sampling import sample_rows
 from .._workers import Workers, slices
 from .genes import GeneTable
@@ -47,11 +48,14 @@ def _checked(rows: Any) -> sparse.csr_array:
     return counts
 
 
-def _learning_rows(sources: np.ndarray) -> np.ndarray:
+def _learning_rows(sources: Any) -> np.ndarray:
     n = len(sources)
     if n <= _LEARNING_ROWS:
         return np.arange(n)
-    highest = [np.argpartition(source, -_ROWS_PER_PROGRAM)[-_ROWS_PER_PROGRAM:] for source in sources.T]
+    if is_dask(sources):
+        highest = sources.argtopk(_ROWS_PER_PROGRAM, axis=0).compute()
+    else:
+        highest = [np.argpartition(source, -_ROWS_PER_PROGRAM)[-_ROWS_PER_PROGRAM:] for source in sources.T]
     return np.union1d(sample_rows(n, _LEARNING_ROWS), highest)
 
 
@@ -105,26 +109,26 @@ def _with_baseline(usage: np.ndarray, spectra: np.ndarray) -> np.ndarray:
 
 
 def learn_spectra(
-    amounts: Matrix, genes: GeneTable, sources: np.ndarray, cells: bool, workers: Workers
+    amounts: Matrix, genes: GeneTable, sources: Any, cells: bool, workers: Workers
 ) -> GeneTable:
     """The `genes` with spectra, whose columns sum to 1. The steps rest on the fitted genes."""
     fitted = genes.fitted
     rows = _learning_rows(sources)
     all_counts = _checked(amounts.rows(rows))
     counts = take_genes(all_counts, fitted, workers)
-    usage = _starting_shares(sources[rows]) * counts.sum(axis=1)[:, None]
+    usage = _starting_shares(np.asarray(sources[rows])) * counts.sum(axis=1)[:, None]
     spectra = _least_squares_spectra(as_matrix(counts, workers), usage)
     spectra = _shares_of(spectra + _LEAST_RATE * spectra.mean(axis=1, keepdims=True), axis=0)
     for _ in range(_LEARNING_STEPS[cells]):
         usage, spectra = poisson_step(counts, usage, spectra, workers)
     every_gene = as_matrix(all_counts, workers)
-    whole = _least_squares_spectra(every_gene, usage)
+    whole = np.empty_like(spectra) if fitted.all() else _least_squares_spectra(every_gene, usage)
     whole[fitted] = spectra
     whole = _with_baseline(usage, whole)
     return replace(genes, spectra=_shares_of(whole, axis=0), count_std=np.sqrt(every_gene.moments().variance))
 
 
-def _shares_of_rows(rows: Any, spectra: np.ndarray, cells: bool) -> np.ndarray:
+def _shares_of_rows(rows: Any, spectra: np.ndarray, covered: np.ndarray, cells: bool) -> np.ndarray:
     counts = _checked(rows)
     k = spectra.shape[1]
     out = np.empty((counts.shape[0], k), np.float32)
@@ -139,13 +143,14 @@ def _shares_of_rows(rows: Any, spectra: np.ndarray, cells: bool) -> np.ndarray:
         _NEGLIGIBLE[cells] / k,
         out,
     )
-    return out
+    out /= covered
+    return out / out.sum(axis=1, keepdims=True)
 
 
-def score_usage(amounts: Matrix, spectra: np.ndarray, cells: bool) -> np.ndarray:
+def score_usage(amounts: Matrix, spectra: np.ndarray, cells: bool, lazy: bool = False) -> Any:
     """Shares of each observation's whole library. `spectra` has the rows of the genes in `amounts`."""
     covered = spectra.sum(axis=0, dtype=np.float64)
-    shares = amounts.map_rows(_shares_of_rows, _shares_of(spectra, axis=0), cells)
-    shares /= np.where(covered > 0, covered, np.inf).astype(np.float32)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+    arguments = _shares_of(spectra, axis=0), np.where(covered > 0, covered, np.inf).astype(np.float32), cells
+    if lazy:
+        return amounts.lazy_map_rows(_shares_of_rows, spectra.shape[1], *arguments)
+    return amounts.map_rows(_shares_of_rows, *arguments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import io
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,6 @@ from typing import Any
 import numpy as np
 import scipy
 from anndata import AnnData
-from matplotlib import colormaps
 from PIL import Image
 
 from .. import get
@@ -19,10 +19,17 @@ from .. import get
 _PIXELS, _FEWEST_PIXELS = 260, 130
 #: The empty border of a panel, as a share of its side.
 _MARGIN = 0.03
-#: Higher is darker, so the order survives a print in black and white.
-_COLOURS = colormaps["viridis_r"](np.linspace(0, 1, 31), bytes=True)[:, :3]
-#: The shade after the last colour lets the background through.
-_EMPTY = len(_COLOURS)
+#: The number of colours. The shade after the last lets the background through.
+_SHADES = 31
+
+
+@functools.cache
+def _palette() -> bytes:
+    """Higher is darker, so the order survives a print in black and white."""
+    from matplotlib import colormaps
+
+    colours = colormaps["viridis_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
+    return colours.tobytes() + bytes([255, 255, 255])
 
 
 def _data_url(image: Image.Image, kind: str, **options: Any) -> str:
@@ -69,11 +76,11 @@ class Panel:
 
     def draw(self, heights: np.ndarray) -> str:
         """`heights` are the `means`, from 0 to 1."""
-        shades = (heights.clip(0, 1) * (len(_COLOURS) - 1)).round()
-        pixels = np.r_[shades, _EMPTY].astype(np.uint8)[self._nearest]
+        shades = (heights.clip(0, 1) * (_SHADES - 1)).round()
+        pixels = np.r_[shades, _SHADES].astype(np.uint8)[self._nearest]
         image = Image.frombytes("P", (self.side, self.side), pixels.tobytes())
-        image.putpalette(_COLOURS.tobytes() + bytes([255, 255, 255]))
-        return _data_url(image, "png", transparency=_EMPTY)
+        image.putpalette(_palette())
+        return _data_url(image, "png", transparency=_SHADES)
 
 
 @dataclass(frozen=True)

@@ -73,11 +73,13 @@ def differences(adata: AnnData, obs: pd.DataFrame, cards: Cards, key: str) -> di
 
 
 def _curve(rows: pd.DataFrame, end: float) -> dict[str, Any]:
-    events = rows[rows["event"]].drop_duplicates("time", keep="last")
-    steps = "".join(
-        f"H{100 * time / end:.1f}V{100 - 100 * share:.1f}"
-        for time, share in events[["time", "share"]].to_numpy()
+    events = rows[rows["event"]]
+    # Finer steps could not be seen.
+    corners = pd.DataFrame(
+        {"x": (100 * events["time"] / end * 4).round() / 4, "y": 100 - 100 * events["share"]}
     )
+    corners = corners.drop_duplicates("x", keep="last")
+    steps = "".join(f"H{x:g}V{y:.1f}" for x, y in corners.to_numpy().tolist())
     return {
         "path": f"M0 0{steps}H{100 * rows['time'].max() / end:.1f}",
         "at_risk": [int((rows["time"] >= time).sum()) for time in np.linspace(0, end, _RISK_TIMES)],

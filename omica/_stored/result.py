@@ -17,6 +17,7 @@ from .._checks import one_of
 from .._containers import Default, Part, Slot, check_anndata, detach, obs_table, parts_of, slot_of, var_table
 from .._containers.annotated import loaded
 from .._containers.parts import for_each_part, places_of_features
+from .._matrix.dask import is_dask
 from .._names import listed
 from .._programs.genes import GeneTable
 from .._programs.model import Model, Programs
@@ -156,6 +157,15 @@ class Result:
         self.check_one_fit()
         return self.slots.sources()
 
+    @property
+    def sources_as_stored(self) -> Any:
+        """Those of a fit with `lazy=True` stay a Dask array."""
+        stored = self.adata.obsm.get(self.keys.sources)
+        if not is_dask(stored):
+            return self.sources
+        self.check_one_fit()
+        return stored
+
     def activity(self, on: str) -> np.ndarray:
         """The sources, or what a later step made of them."""
         if one_of("on", on, ("sources", "usage", "smooth")) == "sources":
@@ -211,16 +221,19 @@ class Result:
             return self.programs.genes
         return self.programs.genes.take(slot.part.columns)
 
+    def queries(self, layer: Any = Default.AS_FITTED) -> list[Query]:
+        """The matrix of each modality, with its genes."""
+        slots = slots_for(self.model, self.adata, layer)
+        queries = [Query(slot, number, self._genes_of(slot)) for number, slot in slots.items()]
+        self.programs.check_can_score()
+        return queries
+
     def scored(self, layer: Any = Default.AS_FITTED) -> list[Scored]:
-        """The matrix of each modality, with all that is recorded of its way to the sources."""
+        """The `queries`, with all that is recorded of their way to the sources."""
         matrices = []
-        for number, slot in slots_for(self.model, self.adata, layer).items():
-            query = Query(slot, number, self._genes_of(slot))
-            self.programs.check_can_score()
-            origin = self._origin(number, slot)
-            matrices.append(
-                Scored(self.programs, query, origin, self.sources[slot.part.rows], self.projected)
-            )
+        for query in self.queries(layer):
+            origin, sources = self._origin(query.number, query.slot), self.sources[query.slot.part.rows]
+            matrices.append(Scored(self.programs, query, origin, sources, self.projected))
         return matrices
 
     def _origin(self, number: int, slot: Slot) -> Origin:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from .linear_model import normal_scores, two_sided
@@ -62,7 +63,7 @@ class Covariate:
 
     @functools.cached_property
     def ranks(self) -> np.ndarray:
-        return scipy.stats.rankdata(self.known)
+        return pd.Series(self.known).rank().to_numpy()
 
 
 class Association(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 from scipy import sparse
 
@@ -46,7 +47,8 @@ def two_sided(t: np.ndarray, df: np.ndarray | int) -> np.ndarray:
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """Each column's ranks, as the quantiles of a Gaussian."""
-    return scipy.special.ndtri((scipy.stats.rankdata(values, axis=0) - 0.5) / len(values))
+    ranks = pd.DataFrame(values).rank().to_numpy().reshape(values.shape)
+    return scipy.special.ndtri((ranks - 0.5) / len(values))
 
 
 def check_room_for_columns(count: int, n_dense_rows: int = 0) -> None:

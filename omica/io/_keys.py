@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ import pandas as pd
 from ._headers import heads_names, run_name
 
 
+@functools.lru_cache(maxsize=1000)
 def _loose(name: str) -> str:
     spelled = re.sub(r"[^\w+]+|_+", ".", run_name(name).casefold()).strip(".")
     return re.sub(r"^x?0*(?=\d)", "", spelled)
@@ -85,7 +87,7 @@ def find_keys(
             rows = _positions(spellings[0], spellings[1], cells)
             in_full = bool((rows >= 0).any())
             # Far more names than rows are cells or genes, and not worth the search.
-            if not in_full and source is None and len(names) <= 20 * len(cells):
+            if not in_full and source is None and len(names) <= 20 * len(set(cells)):
                 rows = _partial_positions(list(spellings[1]), cells)
             matched = int((rows[codes] >= 0).sum())
             numbered = all(cells[row].isdigit() for row in rows[rows >= 0])

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.styles import Font
-from openpyxl.utils import get_column_letter
+from xlsxwriter import Workbook
 
 from .. import get
 from .._names import VERDICTS
 from .._programs.select import Selection
 
 _MOST_ROWS = 1_048_575
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _SHEETS = {
     "Summary": "One row per component. Stability compares random starts, and replication halves of the data.",
     "Top genes": "Weight is a gene’s change per standard deviation of the source; z says how specific it is.",
@@ -35,30 +33,25 @@ def _add_sheet(book: Workbook, title: str, frame: pd.DataFrame) -> None:
         raise ValueError(
             f"The sheet {title!r} would have {len(frame)} rows, too many for Excel. Pass components=."
         )
-    sheet = book.create_sheet(title)
-    sheet.freeze_panes = "B2"
-    sheet.auto_filter.ref = f"A1:{get_column_letter(frame.shape[1])}{len(frame) + 1}"
-    formats = ["0.00E+00" if name.startswith("pval") else "0.000" for name in frame.columns]
-    for at, (name, column) in enumerate(frame.items(), 1):
+    sheet = book.add_worksheet(title)
+    sheet.freeze_panes(1, 1)
+    sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
+    # Text is neither a formula now, nor a date when someone edits the cell.
+    as_text, as_heading = (book.add_format({"num_format": "@", "bold": bold}) for bold in (False, True))
+    for at, (name, column) in enumerate(frame.items()):
         longest = 6 if column.dtype.kind == "f" else max(map(len, map(str, column[:1000])), default=0)
-        sheet.column_dimensions[get_column_letter(at)].width = min(max(longest, len(str(name))) + 4, 110)
-
-    def cell(value: Any, number_format: str = "", bold: bool = False) -> Any:
-        if pd.isna(value) or value == "":
-            return None
-        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value)
-        if isinstance(value, str):
-            # Neither a formula now, nor a date when someone edits the cell.
-            made.data_type, made.number_format = "s", "@"
-        elif isinstance(value, float):
-            made.number_format = number_format
-        if bold:
-            made.font = Font(bold=True)
-        return made
-
-    sheet.append([cell(name, bold=True) for name in frame.columns])
-    for row in frame.itertuples(index=False):
-        sheet.append(list(map(cell, row, formats)))
+        sheet.set_column(at, at, min(max(longest, len(str(name))) + 4, 110))
+        sheet.write_string(0, at, _CONTROL_CHARACTERS.sub("", str(name)), as_heading)
+        as_number = book.add_format({"num_format": "0.00E+00" if str(name).startswith("pval") else "0.000"})
+        cells = column.to_numpy(object)
+        for row in np.flatnonzero(column.notna()).tolist():
+            value = cells[row]
+            if isinstance(value, str) and value:
+                sheet.write_string(row + 1, at, _CONTROL_CHARACTERS.sub("", value), as_text)
+            elif isinstance(value, float):
+                sheet.write_number(row + 1, at, value, as_number)
+            else:
+                sheet.write(row + 1, at, value)
 
 
 def write_workbook(
@@ -83,9 +76,10 @@ def write_workbook(
     notes = {title: _SHEETS[title] for title in sheets} | get.description(adata, key=key)
     notes |= {f"Verdict: {name}": meaning for name, meaning in VERDICTS.items()}
     sheets["About"] = pd.DataFrame({"item": list(notes), "description": list(notes.values())})
-    book = Workbook(write_only=True)
+    # If the disk fills up, a half-written zip file complains again when it is collected.
+    content = BytesIO()
+    book = Workbook(content, {"in_memory": True, "nan_inf_to_errors": True})
     for title, frame in sheets.items():
         _add_sheet(book, title, frame)
-    # If the disk fills up, a half-written zip file complains again when it is collected.
-    book.save(content := BytesIO())
+    book.close()
     path.write_bytes(content.getvalue())

@@ -8,6 +8,7 @@ from .. import _stored
 from .._assay.unlogged import to_amounts
 from .._containers import Default, check_writable, is_mudata
 from .._matrix import as_matrix
+from .._matrix.dask import is_dask
 from .._programs.feature_names import Orthologues
 from .._programs.model import Programs
 from .._programs.usage import learn_spectra, score_usage
@@ -54,7 +55,7 @@ def usage(
 
     `obsm["X_ica_usage"]`, shape `(n_obs, n_comps)`
         Shares that are not negative, and sum to 1 in each row. Those that the counts do not call for are 0.
-        An observation without any count gets about even shares.
+        An observation without any count gets about even shares. After a fit with `lazy=True`, it is lazy too.
     `varm["ica_spectra"]`, shape `(n_vars, n_comps)`
         Each gene's share of each program's counts.
 
@@ -97,7 +98,8 @@ def _of_own_fit(
     adata: AnnData, layer: str | Default | None, base: float | None, workers: Workers, key: str, copy: bool
 ) -> AnnData | None:
     result = Result(adata, key)
-    query = result.scored(layer)[0].query
+    query = result.queries(layer)[0]
+    sources = result.sources_as_stored
     values, fitted, cells = query.slot.values, query.genes.fitted, result.model.cells
     if not fitted.any():
         raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
@@ -106,11 +108,10 @@ def _of_own_fit(
     # A projection keeps the spectra that came with its reference.
     if genes.spectra is None or not result.projected:
         every_gene = as_matrix(values, workers, transform=undo_log, in_tiles=True)
-        genes = learn_spectra(every_gene, genes, result.sources, cells, workers)
+        genes = learn_spectra(every_gene, genes, sources, cells, workers)
     assert genes.spectra is not None
-    shares = score_usage(
-        as_matrix(values, workers, fitted, undo_log, in_tiles=True), genes.spectra[fitted], cells
-    )
+    amounts = as_matrix(values, workers, fitted, undo_log, in_tiles=True)
+    shares = score_usage(amounts, genes.spectra[fitted], cells, lazy=is_dask(sources))
     target = adata.copy() if copy else adata
     stored = Result(target, key)
     stored.store_spectra(genes, query.slot)

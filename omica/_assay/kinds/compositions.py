@@ -22,6 +22,7 @@ _SEEN_IN = 0.05
 
 class Compositions(Assay):
     name = "compositions"
+    adds_up = True
     called = "a composition, such as that of a microbiome"
     features = "taxa"
     can_be_cells = False

@@ -57,6 +57,7 @@ def _steady_genes(look: Look, own: np.ndarray) -> np.ndarray | None:
 
 class Counts(Assay):
     name = "counts"
+    adds_up = True
     called = "raw counts"
 
     def plan(self, given: Given) -> Plan:

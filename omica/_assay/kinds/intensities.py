@@ -47,6 +47,7 @@ def sample_offsets(logs: np.ndarray, usual: np.ndarray | None = None) -> np.ndar
 
 class Intensities(Assay):
     name = "intensities"
+    adds_up = True
     called = "intensities, in which a zero is a missing value"
     features = "features"
     zeros_missing = True

@@ -33,6 +33,7 @@ def _unit(look: Look) -> float:
 
 class Linear(Assay):
     name = "linear"
+    adds_up = True
     called = "amounts on a linear scale"
 
     def plan(self, given: Given) -> Plan:
