@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/omica demo -o demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # With the oldest release of each dependency that pyproject.toml allows. Use Python 3.11, which they all have.
 # Newer releases of xarray, which the tests of read_lazy need, do not work with zarr 2.

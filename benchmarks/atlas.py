@@ -1,4 +1,4 @@
-"""Fits from disk and on a cluster, against scanpy's Dask PCA and scikit-learn. Rewrites docs/atlas.md."""
+"""Fits from disk and on a cluster, against scanpy's Dask PCA and scikit-learn. Rewrites docs/speed.md."""
 
 import os
 import signal
@@ -7,9 +7,8 @@ from pathlib import Path
 
 import anndata as ad
 import h5py
-import numpy as np
 import zarr
-from common import duration, in_fresh_process, machine, matched, publish, recipe, simulated, table, watched
+from common import duration, in_fresh_process, matched, publish, recipe, simulated, table, watched
 
 import omica
 
@@ -89,8 +88,8 @@ def main():
             for name, way in ways.items():
                 if way == "backed" or n == SIZES[1]:
                     seconds, peak, quality = in_fresh_process(_from_disk, path, way)
-                    backed.setdefault(n, (seconds, peak))
-                    slower = f"{seconds / backed[n][0]:.1f}×"
+                    backed.setdefault(n, seconds)
+                    slower = f"{seconds / backed[n]:.1f}×"
                     runs.append(
                         [f"{n:,}", name, duration(seconds), slower, f"{peak / 1e9:.2f} GB", f"{quality:.3f}"]
                     )
@@ -101,19 +100,9 @@ def main():
                 cluster.append([f"{n:,}", duration(seconds), f"{peak / 1e9:.2f} GB", f"{same:.4f}"])
                 print(cluster[-1], flush=True)
             path.unlink()
-    publish("atlas.md", "runs", table(["Cells", "Way", "Time", "Against omica", "Peak memory", "r"], runs))
+    publish("speed.md", "runs", table(["Cells", "Way", "Time", "Against omica", "Peak memory", "r"], runs))
     header = ["Cells", "Time", "The client's peak, less the cell names", "Lowest r with the fit in memory"]
-    publish("atlas.md", "cluster", table(header, cluster))
-
-    # A line through the first two sizes, checked on the third.
-    first, second = (np.array(backed[n]) for n in SIZES[:2])
-    line = {
-        f"{n:,}, predicted": first + (second - first) * (n - SIZES[0]) / (SIZES[1] - SIZES[0])
-        for n in (SIZES[2], 10**7, 10**8)
-    }
-    rows = [[name, duration(seconds), f"{peak / 1e9:.1f} GB"] for name, (seconds, peak) in line.items()]
-    publish("atlas.md", "model", table(["Cells", "The default call", "Peak memory"], rows))
-    publish("atlas.md", "machine", machine("anndata", "dask"))
+    publish("speed.md", "cluster", table(header, cluster))
 
 
 if __name__ == "__main__":

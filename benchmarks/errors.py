@@ -7,7 +7,7 @@ from common import QUICK, each, ours, publish, raw, table
 
 import omica
 
-DRAWS = 5 if QUICK else 25
+DRAWS = 5 if QUICK else 100
 #: The effect that is planted in the first source to measure power, in its standard deviations.
 EFFECT = 1.0
 

@@ -16,7 +16,7 @@ from common import DOCS, QUICK, duration, publish, table, timed
 import omica
 
 #: Those that take less than this at the larger size are only counted.
-SHOWN_FROM = 1.0
+SHOWN_FROM = 2.0
 PARTS = ("tl", "pp", "get", "pl", "io")
 
 

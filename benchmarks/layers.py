@@ -6,7 +6,7 @@ import io
 import anndata as ad
 import mudata
 import numpy as np
-from common import QUICK, auroc, duration, from_tests, machine, matched, ours, publish, raw, table, timed
+from common import QUICK, auroc, duration, from_tests, matched, ours, publish, raw, table, timed
 from mofapy2.run.entry_point import entry_point
 from sklearn.impute import KNNImputer
 
@@ -117,7 +117,7 @@ def cost_of_gaps():
 
 if __name__ == "__main__":
     for name, header, rows in [
-        ("planted", ["Gaps", "Method", "Sources, r", "Signatures, r", "Time"], planted),
+        ("gaps", ["Gaps", "Method", "Sources, r", "Signatures, r", "Time"], planted),
         (
             "tumours",
             ["Data", "Method and components", "Variance explained", "Basal-like, AUROC", "Time"],
@@ -125,5 +125,4 @@ if __name__ == "__main__":
         ),
         ("cost", ["Size", "Gaps", "Default call", "Times the complete matrix"], cost_of_gaps),
     ]:
-        publish("layers.md", name, table(header, rows()))
-    publish("layers.md", "machine", machine("mofapy2"))
+        publish("speed.md" if name == "cost" else "quality.md", name, table(header, rows()))

@@ -90,4 +90,4 @@ if __name__ == "__main__":
     publish("quality.md", "cells", table(header, real_cells()))
     header = ["Draw", "omica: r", "precision", "time", "cNMF: r", "precision", "time"]
     publish("quality.md", "planted", table(header, simulation()))
-    publish("quality.md", "machine", machine("cnmf"))
+    publish("quality.md", "machine", machine("cnmf", "pybanksy", "mofapy2"))

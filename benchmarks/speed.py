@@ -373,7 +373,7 @@ def publish_races(name, *parts):
 
 def default_call():
     plot(publish_races("races", large_data(), from_raw_counts(), against_nmf(), compendium()))
-    publish("speed.md", "machine", machine("robustica"))
+    publish("speed.md", "machine", machine("robustica", "python-picard", "dask"))
     publish("speed.md", "start", start_up())
     publish("speed.md", "steps", later_steps())
 
@@ -383,7 +383,6 @@ def solver():
     publish_races("solver", against_r(), one_step(), many_runs(), picards, covariates())
     publish("speed.md", "growth", growth())
     publish("speed.md", "limits", limits())
-    publish("speed.md", "solver-machine", machine("python-picard"))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import kernel
-from .simd import load_panel, store
+from .jit import helper, kernel
+from .simd import load_panel, prefetch, store
+
+
+@helper
+def _fetch_next(spans: np.ndarray, i: int, indices: np.ndarray, data: np.ndarray) -> None:
+    """The processor sees the next row coming only if it follows directly, which those of a sample do not."""
+    if i + 1 < len(spans) and spans[i + 1, 0] != spans[i, 1]:
+        for at in range(spans[i + 1, 0], min(spans[i + 1, 1], spans[i + 1, 0] + 256), 16):
+            prefetch(indices, (at,))
+            prefetch(data, (at,))
 
 
 @kernel
@@ -24,6 +33,7 @@ def product(
 ) -> None:
     """out = X @ panel + offset"""
     for i in range(len(spans)):
+        _fetch_next(spans, i, indices, data)
         total = load_panel(offset, (0,))
         for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             total += data[at] * load_panel(panel, (indices[at], 0))
@@ -36,6 +46,7 @@ def transposed_product(
 ) -> None:
     """out += X.T @ panel"""
     for i in range(len(spans)):
+        _fetch_next(spans, i, indices, data)
         row = load_panel(panel, (i, 0))
         for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             index = (indices[at], 0)
@@ -65,6 +76,7 @@ def weighted_squares(
 ) -> None:
     """Add up (x − mean)² less what a zero would give, both ways, with the weights of the other side."""
     for i in range(len(spans)):
+        _fetch_next(spans, i, indices, data)
         total, weight = 0.0, row_weights[i]
         for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             j = np.uint64(indices[at])
