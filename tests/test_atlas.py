@@ -17,7 +17,7 @@ from scipy import sparse
 
 import omica
 from omica._fit import whitening
-from omica._matrix import blocked, disk, sampling
+from omica._matrix import blocked, disk
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")
@@ -56,9 +56,8 @@ def test_every_storage_gives_the_result_in_memory(stored_as, expected):
 @pytest.mark.parametrize("route", ["gram", "too many genes", "columns"])
 @pytest.mark.parametrize("change", ["none", "offset", "outlier"])
 def test_the_routes_for_large_data(monkeypatch, storage, route, change):
-    monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
     monkeypatch.setattr(disk, "TILE_VALUES", 200_000)
-    values = planted(6000, 200, noise=2)[0]
+    values = planted(21_000, 200, noise=2)[0]
     values = values + 1e4 if change == "offset" else np.maximum(values - 5, 0)
     values[0] *= 1e5 if change == "outlier" else 1
     values, k = values.astype(np.float32), 4 + (change == "outlier")
@@ -66,7 +65,7 @@ def test_the_routes_for_large_data(monkeypatch, storage, route, change):
     monkeypatch.setattr(whitening, "SMALL", 0)
     monkeypatch.setattr(blocked, "SMALL", 0)
     monkeypatch.setattr(blocked, "GRAM_GENES", 10 if route == "too many genes" else 200)
-    found = fit(blocks(values, (-1, 80) if route == "columns" else (1200, -1), STORAGE[storage]), k, n_runs=1)
+    found = fit(blocks(values, (-1, 80) if route == "columns" else (4000, -1), STORAGE[storage]), k, n_runs=1)
     assert recovery(exact.obsm["X_ica"], found.obsm["X_ica"]).min() > 0.9999
 
 
