@@ -21,6 +21,7 @@ def one_of(name: str, value: Any, options: Any) -> Any:
 
 
 def check_memory(needed: float, what: str, way_out: str) -> None:
+    """The error's cause lets a reader tell this refusal from a broken file."""
     if needed > (free := free_memory()):
         raise ValueError(
             f"{what} needs {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free. {way_out}"

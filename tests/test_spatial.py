@@ -116,6 +116,13 @@ def test_the_command_line_finds_the_sections(tmp_path):
     assert "a pattern in 2 of 2 sections" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
+def test_the_flag_of_cellxgene_is_no_section(tissue):
+    entry = {"images": {"hires": np.ones((100, 120, 3))}, "scalefactors": {"tissue_hires_scalef": 0.1}}
+    tissue.uns["spatial"] = {"is_single": True, "slide": entry}
+    image, scale = get.tissue_image(tissue)
+    assert image.shape == (100, 120, 3) and scale == 0.1
+
+
 def test_sections_that_uns_lists_are_told_apart_in_any_order(tissue):
     tissue = tissue[np.random.default_rng(0).permutation(3000)].copy()
     tissue.uns["spatial"] = {"section 1": {}, "section 2": {}}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -99,9 +100,17 @@ def _overlaid_columns(positions: np.ndarray, obs: pd.DataFrame) -> list[str] | N
     return found or None
 
 
+def declared_sections(adata: AnnData) -> dict[str, Mapping]:
+    """The entries of `uns["spatial"]`. CELLxGENE keeps a flag among them, which is no section."""
+    entries = adata.uns.get("spatial")
+    if not isinstance(entries, Mapping):
+        return {}
+    return {name: entry for name, entry in entries.items() if isinstance(entry, Mapping)}
+
+
 def _declared_columns(adata: AnnData, obs: pd.DataFrame) -> list[str]:
     """The columns whose values name several of the sections that `uns["spatial"]` lists."""
-    libraries = set(adata.uns.get("spatial", ()))
+    libraries = set(declared_sections(adata))
     if len(libraries) < 2:
         return []
     levels = {str(name): set(map(str, column.dropna().unique())) for name, column in obs.items()}

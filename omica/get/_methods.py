@@ -239,5 +239,6 @@ def methods(adata: AnnData, *, key: str = DEFAULT_KEY) -> str:
             f"The results were read with {libraries}.",
         ]
     )
+    # The sentence was stored with the result, in words meant for the log.
     paragraph = paragraph.replace("The values look like", "The values were treated as")
     return "\n".join([paragraph, "", *(work for cited, work in _WORKS.items() if cited in paragraph)])

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .._programs.select import Selection
-from .._space.sections import LibraryKey, SectionsOverlap, read_sections
+from .._space.sections import LibraryKey, SectionsOverlap, declared_sections, read_sections
 from .._stored import DEFAULT_KEY, Result
 from ._frames import stored_rows
 
@@ -74,12 +72,10 @@ def tissue_image(adata: AnnData, library: str = "") -> tuple[np.ndarray, float] 
     >>> omica.get.tissue_image(omica.datasets.tissue_sections(), "section 1") is None
     True
     """
-    libraries = adata.uns.get("spatial", {})
+    libraries = declared_sections(adata)
     if not library and len(libraries) == 1:
         library = next(iter(libraries))
-    entry = libraries.get(library)
-    if not isinstance(entry, Mapping):
-        return None
+    entry = libraries.get(library, {})
     for quality in ("hires", "lowres"):
         image = entry.get("images", {}).get(quality)
         scale = entry.get("scalefactors", {}).get(f"tissue_{quality}_scalef")
