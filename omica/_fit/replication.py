@@ -21,8 +21,8 @@ from .whitening import Side, whiten
 FEWEST_TO_HALVE = 20
 #: A half only has to show a program once, so its rungs lie far apart.
 _STEP = 1.3
-#: Nor need its runs be precise, since a version only has to resemble the program.
-_TOL = 3e-3
+#: Nor need its runs be precise. At three times this, though, real programs begin to fail.
+_TOL = 1e-3
 #: Versions that are compared at a time, which bounds the memory where genes are many.
 _AT_ONCE = 64
 #: A program of fewer observations leaves too few for each half, if they are also this small a share of all.
