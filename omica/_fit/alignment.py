@@ -31,15 +31,20 @@ _FEWEST_TO_SHIFT = 3
 _MATCHED, _NEIGHBOURS = 300, 5
 
 
-def _unit(points: np.ndarray) -> np.ndarray:
+def _lengths(points: np.ndarray) -> np.ndarray:
+    """As a column that is safe to divide by."""
     lengths = np.sqrt(np.einsum("...i,...i->...", points, points))
-    return points / np.maximum(lengths, 1e-30)[..., None]
+    return np.maximum(lengths, 1e-30)[..., None]
+
+
+def _unit(points: np.ndarray) -> np.ndarray:
+    return points / _lengths(points)
 
 
 def _memberships(points: np.ndarray, means: np.ndarray) -> np.ndarray:
     # No cosine is beyond ±1, so the weights stay in range.
     cosines = points @ _unit(means).T.astype(points.dtype)
-    cosines /= np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-30)[:, None]
+    cosines /= _lengths(points)
     weights = np.exp(_SHARPNESS * cosines)
     weights /= np.einsum("ij->i", weights)[:, None]
     return weights
