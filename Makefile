@@ -5,7 +5,8 @@ OLDEST := $(VENV)/oldest
 OLDEST_TESTS := $(patsubst %,tests/test_%.py,atlas cli modalities limits plots survival tables)
 VIGNETTES := $(wildcard vignettes/*.md)
 
-.PHONY: demo test test-real test-oldest lint data docs vignettes check-docs benchmarks
+.PHONY: demo test test-real test-oldest lint data docs vignettes benchmarks
+.PHONY: check-docs check-pages check-released-pages check-docstrings
 
 demo: $(VENV)/.installed
 	$(BIN)/omica demo -o demo
@@ -19,11 +20,15 @@ test-real: $(VENV)/.installed-test
 
 # With the oldest release of each dependency that pyproject.toml allows. Use Python 3.11, which they all have.
 # Newer releases of xarray, which the tests of read_lazy need, do not work with zarr 2.
-test-oldest:
+$(OLDEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet uv
-	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[dask,mudata]"
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --compile-bytecode \
+		--editable ".[dask,mudata]"
 	$(OLDEST)/bin/pip install --quiet hypothesis pytest pytest-xdist xarray==2025.6.1
+	touch $@
+
+test-oldest: $(OLDEST)/.installed
 	env -u OMICA_DATA $(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS)
 
 lint: $(VENV)/.installed-lint
@@ -43,10 +48,16 @@ docs: $(VENV)/.installed-docs
 vignettes: $(VENV)/.installed
 	$(BIN)/python vignettes/knit.py --write $(VIGNETTES)
 
-check-docs: $(VENV)/.installed-test
-	$(BIN)/python docs/run_examples.py
+check-docs: check-pages check-released-pages check-docstrings
+
+check-pages: $(VENV)/.installed-test
 	$(BIN)/python vignettes/knit.py README.md docs/*.md $(VIGNETTES)
+
+check-released-pages: $(VENV)/.installed-test
 	$(BIN)/python vignettes/knit.py tests/fixtures/docs_0.3.0/*.md
+
+check-docstrings: $(VENV)/.installed-test
+	$(BIN)/python docs/run_examples.py
 
 BENCHMARKS := speed atlas scoreboard confidence programs names trust errors pseudobulk batches cohorts patients \
 	donors tissue functions layers

@@ -54,37 +54,49 @@ def _with_pseudogenes(symbols: list[str]) -> np.ndarray:
     return np.array([symbol in paired for symbol in plain])
 
 
-def _leading_kinds(genes: GeneScores, scores: np.ndarray, name_flag: str) -> list[str]:
-    """A kind also leads a program that is named after it."""
+def _of_each_kind(genes: GeneScores, top: np.ndarray) -> dict[str, np.ndarray]:
+    """For each kind, which of these genes are of it. `top` is components × positions among the genes."""
     vocabulary = own_vocabulary()
-    squares = scores.astype(float) ** 2
-    top = np.argpartition(-squares, min(_TOP, len(squares)) - 1)[:_TOP]
-    shares = squares[top] / max(squares[top].sum(), 1e-300)
-    names = genes.names[top].tolist()
+    names = genes.names[top.ravel()].tolist()
     # A control probe may have the symbol of the gene that it measures, so its own name counts too.
-    ids = genes.programs.var.index[genes.genes[top]].astype(str).tolist()
-    spellings = [(at, part) for at in range(len(top)) for part in [*parts_of_name(names[at]), ids[at]]]
+    ids = genes.programs.var.index[genes.genes[top.ravel()]].astype(str).tolist()
+    spellings = [(at, part) for at in range(top.size) for part in [*parts_of_name(names[at]), ids[at]]]
     members = membership(plain_symbols([part for _, part in spellings]), vocabulary).toarray()
     places = np.array([at for at, _ in spellings])
     of_kind: dict[str, np.ndarray] = {}
     for entry, is_member in zip(vocabulary.entries.values(), members, strict=True):
         if entry.flag is not None:
-            of_kind.setdefault(entry.flag, np.zeros(len(top), bool))[places[is_member]] = True
-    of_kind["pseudogene"] = _with_pseudogenes(plain_symbols(names))
-    kinds = [kind for kind, among in of_kind.items() if shares[among].sum() >= _LEADS or kind == name_flag]
-    if name_flag and name_flag not in kinds:
-        kinds.append(name_flag)
-    return kinds
+            of_kind.setdefault(entry.flag, np.zeros(top.shape, bool)).flat[places[is_member]] = True
+    symbols = np.reshape(plain_symbols(names), top.shape).tolist()
+    of_kind["pseudogene"] = np.array([_with_pseudogenes(own) for own in symbols])
+    return of_kind
+
+
+def _leading_kinds(programs: Programs, components: np.ndarray) -> list[list[str]]:
+    """A kind also leads a program that is named after it."""
+    var, column = with_symbols(programs.var, own_vocabulary())
+    genes = GeneScores(replace(programs, var=var), gene_symbols=column)
+    squares = genes.all_rankings()[components].astype(float) ** 2
+    top = np.argpartition(-squares, min(_TOP, squares.shape[1]) - 1)[:, :_TOP]
+    squares = np.take_along_axis(squares, top, axis=1)
+    shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
+    leads = {
+        kind: (shares * among).sum(axis=1) >= _LEADS for kind, among in _of_each_kind(genes, top).items()
+    }
+    leading = []
+    for at, name_flag in enumerate(naming_of(programs)["name_flag"].to_numpy()[components]):
+        kinds = [kind for kind in leads if leads[kind][at] or kind == name_flag]
+        if name_flag and name_flag not in kinds:
+            kinds.append(name_flag)
+        leading.append(kinds)
+    return leading
 
 
 def flags_of(programs: Programs, components: np.ndarray) -> list[str]:
     """For the components at these positions: their flags, parted by commas."""
     flags: list[list[str]] = [[] for _ in components]
-    if programs.genes.estimated.any():
-        var, column = with_symbols(programs.var, own_vocabulary())
-        genes = GeneScores(replace(programs, var=var), gene_symbols=column)
-        rankings, name_flags = genes.all_rankings(), naming_of(programs)["name_flag"].to_numpy()
-        flags = [_leading_kinds(genes, rankings[at], name_flags[at]) for at in components]
+    if len(components) and programs.genes.estimated.any():
+        flags = _leading_kinds(programs, components)
     if "follows_detection" in programs.table:
         for at in np.flatnonzero(programs.table["follows_detection"].to_numpy()[components]):
             flags[at].append("genes detected")

@@ -44,13 +44,16 @@ def labels_of(model: Model) -> pd.Series:
 
 def naming_of(model: Model) -> pd.DataFrame:
     """The columns of `NAMING`. They are empty for programs that were never annotated."""
-    return model.table.reindex(columns=NAMING, fill_value="").astype(str)
+    return pd.DataFrame(
+        {column: model.table.get(column, "") for column in NAMING}, model.table.index, dtype=str
+    )
 
 
 def names_of(model: Model, column: str = "name") -> pd.Series:
     """Each component's label, or else its name, or else an empty string."""
-    labels = labels_of(model)
-    return labels.where(labels != "", naming_of(model)[column])
+    names = model.table.get(column, [""] * len(model.table))
+    shown = [model.labels.get(at) or name for at, name in zip(model.table.index, names, strict=True)]
+    return pd.Series(shown, model.table.index, dtype=str)
 
 
 def _lineages(model: Model) -> list[list[str]]:

@@ -12,9 +12,12 @@ import pandas as pd
 def storable(entry: Any) -> Any:
     """An entry in a form that every supported anndata writes. What is `None` is left out."""
     if isinstance(entry, pd.DataFrame):
-        text = [name for name, dtype in entry.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
-        frame = entry.astype(dict.fromkeys(text, object))
-        return frame.set_axis(pd.Index(list(map(str, frame.index)), dtype=object))
+        frame = entry.set_axis(pd.Index(list(map(str, entry.index)), dtype=object))
+        # `astype` would take the frame apart column by column, in ten times the time.
+        for at, dtype in enumerate(entry.dtypes):
+            if isinstance(dtype, pd.StringDtype):
+                frame.isetitem(at, frame.iloc[:, at].astype(object))
+        return frame
     if isinstance(entry, Mapping):
         return {name: storable(value) for name, value in entry.items() if value is not None}
     return entry

@@ -263,10 +263,14 @@ def trace(adata: AnnData, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
     return long_frame(Result(adata, key).record.history.trace)
 
 
+def rows_of(result: Result, frame: pd.DataFrame, components: Selection) -> pd.DataFrame:
+    wanted = result.model.table.index[select(result.model, components)]
+    return frame[frame["component"].isin(wanted)]
+
+
 def stored_rows(adata: AnnData, name: str, components: Selection, key: str) -> pd.DataFrame:
     result = Result(adata, key)
-    frame, wanted = result.stored(name), result.model.table.index[select(result.model, components)]
-    return with_verdicts(result.model, frame[frame["component"].isin(wanted)])
+    return with_verdicts(result.model, rows_of(result, result.stored(name), components))
 
 
 def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:

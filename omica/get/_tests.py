@@ -8,16 +8,19 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import one_of
-from .._programs.select import Selection, select
+from .._programs.select import Selection
 from .._stored import DEFAULT_KEY, Result, table_name
 from .._study.tables import described
+from ._frames import rows_of
 
 _KINDS = ("correlations", "differential", "survival")
 
 
-def _rows(result: Result, frame: pd.DataFrame, components: Selection) -> pd.DataFrame:
-    wanted = result.model.table.index[select(result.model, components)]
-    return described(result, frame[frame["component"].isin(wanted)])
+def _stored_test(
+    adata: AnnData, kind: str, test: str | None, components: Selection, key: str
+) -> pd.DataFrame:
+    result = Result(adata, key)
+    return described(result, rows_of(result, result.stored(table_name(kind, test)), components))
 
 
 def correlations(
@@ -41,8 +44,7 @@ def correlations(
     >>> omica.tl.correlate(adata)
     >>> table = omica.get.correlations(adata, "IC1")
     """
-    result = Result(adata, key)
-    return _rows(result, result.stored(table_name("correlations", test)), components)
+    return _stored_test(adata, "correlations", test, components, key)
 
 
 def differential(
@@ -66,8 +68,7 @@ def differential(
     >>> omica.tl.differential(adata, "grade")
     >>> table = omica.get.differential(adata, "IC1")
     """
-    result = Result(adata, key)
-    return _rows(result, result.stored(table_name("differential", test)), components)
+    return _stored_test(adata, "differential", test, components, key)
 
 
 def survival(
@@ -93,8 +94,7 @@ def survival(
     >>> omica.tl.survival(adata, "months", "died")
     >>> table = omica.get.survival(adata, "reliable")
     """
-    result = Result(adata, key)
-    return _rows(result, result.stored(table_name("survival", test)), components)
+    return _stored_test(adata, "survival", test, components, key)
 
 
 def tests(
@@ -124,4 +124,4 @@ def tests(
     if not names:
         return pd.DataFrame(columns=["component"])
     frame = pd.concat({name or "": result.stored(table_name(table, name)) for name in names}, names=["test"])
-    return _rows(result, frame.reset_index("test", drop=not any(names)), components)
+    return described(result, rows_of(result, frame.reset_index("test", drop=not any(names)), components))
