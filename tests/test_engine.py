@@ -151,7 +151,7 @@ def test_types_with_few_markers_are_reliable(data_folder, name, markers):
 
 @pytest.mark.parametrize(
     ("n_genes", "n_markers", "n_types"),
-    [(100, 10, 4), (100, 10, 5), (300, 40, 3), (300, 40, 4), (1000, 200, 3)],
+    [(100, 10, 4), (100, 10, 5), (300, 40, 3), (300, 40, 4), (1000, 200, 3), (100, 30, 3), (40, 6, 6)],
 )
 def test_each_type_gets_a_program_where_markers_fill_the_panel(n_genes, n_markers, n_types):
     rng = np.random.default_rng(7)

@@ -35,7 +35,7 @@ def _gaussian(programs: PooledPrograms, strength: Strength, pilot: Pilot, settin
         by_skew = distance_from_gaussian(z, pool.rows, BuiltinContrast("skew"), pilot.sample.workers)
         in_doubt = is_signal[own]
         if pool.side == "var":
-            in_doubt = in_doubt & ~stands_out(pool)
+            in_doubt = in_doubt & ~stands_out(pool, pilot.sample)
         gaussian[own] = looks_gaussian(np.maximum(distance, by_skew), len(z), among=in_doubt)
         start = own.stop
     # It is not alone if the fit stopped short of further ones.

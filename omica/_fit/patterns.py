@@ -87,7 +87,7 @@ class WholeComponents(Patterns):
         return patterns * Rotation(self.whitening, patterns.T).upward_signs(workers)
 
     def unmixing(self, patterns: np.ndarray, persistence: np.ndarray) -> np.ndarray:
-        left, _, right = np.linalg.svd(patterns * np.sqrt(persistence), full_matrices=False)
+        left, _, right = np.linalg.svd(patterns * persistence, full_matrices=False)
         return Rotation(self.whitening, (left @ right).T).unmixing
 
     def comparable(self, patterns: np.ndarray) -> np.ndarray:

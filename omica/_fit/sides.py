@@ -12,7 +12,7 @@ import numpy as np
 
 from .._ica.contrasts import BuiltinContrast
 from .._ica.settings import Settings
-from .._ica.shape import distance_from_gaussian, looks_gaussian, standard_scores
+from .._ica.shape import correlations, distance_from_gaussian, looks_gaussian, standard_scores
 from .._ica.starts import run_from, start_from_data
 from .._matrix.standardized import Standardized
 from .._workers import Workers
@@ -25,6 +25,11 @@ from .whitening import GenesAlike, Side, Whitening, whiten_within
 
 #: Standard errors from Gaussian at which a signature stands out. Nearly all real programs pass it.
 _STANDS_OUT = 8
+#: A panel has too few genes for that much evidence, even where each is a marker. So once cells are fitted
+#: across genes, a signature is judged by its shape, as if it had at least this many genes.
+_GENES_OF_CELLS = 1000
+#: Sources depend on each other if one has this correlation with a product of others. Types give about 0.7.
+_DEPENDENT = 0.35
 #: The leading directions of a signal that are rotated. Fainter ones would only blur them.
 _LEADING = 10
 #: Genes in a group of like expression: enough that a program's few members do not set its size.
@@ -33,19 +38,20 @@ _PEERS = 50
 _CONTRASTS = ("logcosh", "skew")
 
 
-def _far_from_gaussian(weights: np.ndarray) -> np.ndarray:
+def _far_from_gaussian(weights: np.ndarray, n_genes: int) -> np.ndarray:
     """By Jarque and Bera's test, for columns with mean 0 and variance 1.
 
     A few markers among many genes show in the kurtosis, and those of a panel in the skewness.
     """
-    skewness_z = (weights**3).mean(axis=0) / np.sqrt(6 / len(weights))
-    kurtosis_z = ((weights**4).mean(axis=0) - 3) / np.sqrt(24 / len(weights))
+    skewness_z = (weights**3).mean(axis=0) / np.sqrt(6 / n_genes)
+    kurtosis_z = ((weights**4).mean(axis=0) - 3) / np.sqrt(24 / n_genes)
     return np.hypot(skewness_z, kurtosis_z) > _STANDS_OUT
 
 
-def stands_out(pool: Pool) -> np.ndarray:
+def stands_out(pool: Pool, sample: Standardized) -> np.ndarray:
     """Whether each program's signature is far enough from Gaussian to tell it from the others."""
-    return _far_from_gaussian(standard_scores(pool.axes[pool.kind.whitening.varies]))
+    weights = standard_scores(pool.axes[pool.kind.whitening.varies])
+    return _far_from_gaussian(weights, max(len(weights), _GENES_OF_CELLS if sample.cells else 0))
 
 
 def _among_peers(z: np.ndarray, sample: Standardized) -> np.ndarray:
@@ -70,16 +76,33 @@ def _distances(z: np.ndarray, contrast: str, settings: Settings, workers: Worker
     return distance_from_gaussian(z, rotation, BuiltinContrast(contrast), workers)
 
 
+def _exclude_each_other(scores: np.ndarray, settings: Settings, workers: Workers) -> bool:
+    """Whether no rotation makes these independent, as with cell types, of which a cell has only one."""
+    sources = scores @ _rough_rotation(scores, "logcosh", settings, workers).T
+    for at, source in enumerate(sources.T):
+        with_products = np.abs(correlations(source[:, None] * sources, sources))
+        # Only a source that is no factor of the product counts.
+        np.fill_diagonal(with_products, 0)
+        with_products[:, at] = 0
+        if with_products.max() > _DEPENDENT:
+            return True
+    return False
+
+
 def _genes_tell_programs_apart(pilot: Pilot, settings: Settings) -> bool:
-    """Rough runs on the leading signal show whether ICA across genes has anything to go by."""
+    """Rough runs on the leading signal show whether ICA across genes is needed, or has anything to go by."""
     workers = pilot.sample.workers
     signal = np.flatnonzero(pilot.is_signal & ~pilot.strength.only_depth)[:_LEADING]
     if not len(signal):
         # A small program can hide under the noise of many genes, but not of a few.
         return pilot.sample.n_genes >= _PEERS
+    # A faint direction may be no more than the curvature that the logarithm leaves.
+    clear = pilot.whitening.scores[:, signal[pilot.strength.signal_to_noise[signal] > FAR_ABOVE_NOISE]]
+    if pilot.sample.cells and clear.shape[1] > 1 and _exclude_each_other(clear, settings, workers):
+        return True
     z = pilot.whitening.z[:, signal]
     rotations = (_rough_rotation(z, name, settings, workers) for name in _CONTRASTS)
-    if not any(_far_from_gaussian(z @ rotation.T).any() for rotation in rotations):
+    if not any(_far_from_gaussian(z @ rotation.T, len(z)).any() for rotation in rotations):
         return False
     even = _among_peers(z, pilot.sample)
     if any(_distances(even, name, settings, workers).max() > _STANDS_OUT for name in _CONTRASTS):

@@ -124,7 +124,7 @@ def _settle_sides(
     strength = strength_of(PooledPrograms(pool), pilot)
     if pool.side == "obs" or settings.n_runs == 1:
         return PooledPrograms(pool), strength
-    stays = covering = stands_out(pool)
+    stays = covering = stands_out(pool, pilot.sample)
     if plan.on_ladder:
         stays = stays & (strength.signal_to_noise > FAINT)
         # A faint program is mostly noise, and must not take a part of the signal away from the rest.
