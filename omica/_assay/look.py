@@ -104,7 +104,9 @@ class Look:
     @property
     def zero_share(self) -> float:
         """Among the genes that are seen at all."""
-        return 1 - self.rows.nnz / max(self.rows.shape[0] * len(np.unique(self.rows.indices)), 1)
+        return 1 - self.rows.nnz / max(
+            self.rows.shape[0] * np.count_nonzero(np.bincount(self.rows.indices)), 1
+        )
 
     def quantile(self, share: float) -> float:
         """Of the positive values."""

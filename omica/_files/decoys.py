@@ -20,7 +20,9 @@ _TAG = re.compile(
 
 
 def _tagged(names: pd.Index | pd.Series) -> np.ndarray:
-    return np.array([_TAG.search(str(name)) is not None for name in names.tolist()], bool)
+    texts = list(map(str, names.tolist()))
+    # Every tag has an underscore or a hyphen, and most names have neither.
+    return np.array([("_" in text or "-" in text) and _TAG.search(text) is not None for text in texts], bool)
 
 
 def is_decoy(features: pd.DataFrame) -> np.ndarray:

@@ -60,7 +60,7 @@ def from_weights(unmixing: np.ndarray, data: Standardized, one_sided: bool) -> C
     # Within an embedding, programs that add up to a constant have no noise of their own to tell them apart.
     ridge = SHARING_RIDGE if one_sided and isinstance(data.matrix, EmbeddedMatrix) else 0.0
     overlap = (unmixing / spread).T @ covariances + ridge * np.eye(len(spread))
-    slopes = np.linalg.lstsq(overlap, covariances.T)[0].T
+    slopes = covariances @ np.linalg.pinv(overlap)
     signatures = slopes if one_sided else np.linalg.pinv(unmixing).T * spread * data.varies[:, None]
     return Components(
         signatures=signatures,

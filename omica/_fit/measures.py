@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._ica.contrasts import BuiltinContrast
 from .._ica.settings import Settings
-from .._ica.shape import distance_from_gaussian, looks_gaussian, standard_scores
+from .._ica.shape import distance_from_gaussian, looks_gaussian, skewness_and_kurtosis, standard_scores
 from .carriers import carried_by_one_gene, carried_by_one_observation
 from .cell_sampling import from_cell_sampling
 from .components import from_weights
@@ -57,9 +57,9 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
     sources = standard_scores(sample.product(components.unmixing, sample.product_dtype))
     weights = standard_scores(components.signatures[sample.varies])
     directions = programs.each(lambda pool: pool.directions)
-    kurtosis = (sources**4).mean(axis=0)
-    # Where m of n observations have a source alike, its kurtosis is n / m.
-    carriers = sample.n_obs / np.maximum(kurtosis, 1)
+    kurtosis = skewness_and_kurtosis(sources)[1].astype(np.float64)
+    # Where m of n observations have a source alike, its fourth moment is n / m.
+    carriers = sample.n_obs / np.maximum(kurtosis + 3, 1)
     few = min(_FEW_CARRIERS, _SMALL_SHARE * sample.n_obs) if halved(sample) == "observations" else 0
     measures = pd.DataFrame(
         {
@@ -71,8 +71,8 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
             "gaussian": _gaussian(programs, strength, pilot, settings),
             "one_observation": carried_by_one_observation(sources),
             "one_gene": carried_by_one_gene(components.signatures, directions, sample),
-            "kurtosis": kurtosis - 3,
-            "signature_kurtosis": (weights**4).mean(axis=0) - 3,
+            "kurtosis": kurtosis,
+            "signature_kurtosis": skewness_and_kurtosis(weights)[1],
             "carriers": carriers,
             "few_carriers": carriers < few,
             "converged": programs.each(lambda pool: pool.converged),

@@ -86,17 +86,13 @@ def _smooth_curves(level: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones(len(level)), *tents]).T
 
 
-def _smooth_fit(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> np.ndarray:
-    """The effect on each gene, as far as these curves over the genes explain it."""
+def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
+    """How much of the evidence these curves over the genes explain."""
     weighted = curves.T / noise
     gram = weighted @ curves
+    products = weighted @ effect
     # The curves overlap, so the ridge only picks one of several equal solutions.
-    return curves @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), weighted @ effect)
-
-
-def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> float:
-    """How much of the evidence the curves explain."""
-    return float((_smooth_fit(effect, noise, curves) ** 2 / noise).sum())
+    return float(products @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), products))
 
 
 class _Residual:

@@ -20,6 +20,8 @@ from .whitening import Whitening
 
 #: A weight keeps half of its size at this robust z-score. From 2 to 5, the results are much the same.
 _HALF_AT = 2.0
+#: So many genes give the unit of those z-scores to within a few percent.
+_GENES_FOR_SPREAD = 4000
 #: Programs that share genes would otherwise take each other's noise, with a minus sign. A program's ridge
 #: weight is this over its persistence, so a plain cell type has about 1, and a doubtful program gives way.
 _RIDGE = 10.0
@@ -27,9 +29,11 @@ _RIDGE = 10.0
 
 def shrunk(signatures: np.ndarray) -> np.ndarray:
     """As z-scores, from which the weak weights are shrunk away."""
-    z = robust_z(signatures, signatures)
+    z = robust_z(signatures, signatures[:: len(signatures) // _GENES_FOR_SPREAD + 1])
     squares = z * z
-    return z * squares / (squares + _HALF_AT**2)
+    z *= squares
+    squares += _HALF_AT**2
+    return np.divide(z, squares, out=z)
 
 
 class Patterns(ABC):

@@ -110,8 +110,9 @@ def _held_out_z(weights: np.ndarray, genes: np.ndarray, half: Standardized, know
     on_all_genes = np.zeros((len(genes), weights.shape[1]))
     on_all_genes[genes] = weights
     scores = half.product(on_all_genes, half.product_dtype)
-    basis = np.linalg.qr(known - known.mean(axis=0))[0]
-    squares = (scores - basis @ (basis.T @ scores)) ** 2
+    known = (known - known.mean(axis=0)).astype(np.float64)
+    slopes = np.linalg.pinv(known.T @ known, hermitian=True) @ (known.T @ scores)
+    squares = (scores - known @ slopes) ** 2
     beyond_unrelated = squares.mean(axis=0) - half.variance @ on_all_genes**2
     return beyond_unrelated / np.maximum(squares.std(axis=0), 1e-30) * np.sqrt(half.n_obs)
 

@@ -12,7 +12,13 @@ import numpy as np
 
 from .._ica.contrasts import BuiltinContrast
 from .._ica.settings import Settings
-from .._ica.shape import correlations, distance_from_gaussian, looks_gaussian, standard_scores
+from .._ica.shape import (
+    correlations,
+    distance_from_gaussian,
+    looks_gaussian,
+    skewness_and_kurtosis,
+    standard_scores,
+)
 from .._ica.starts import run_from, start_from_data
 from .._matrix.standardized import Standardized
 from .._workers import Workers
@@ -43,9 +49,8 @@ def _far_from_gaussian(weights: np.ndarray, n_genes: int) -> np.ndarray:
 
     A few markers among many genes show in the kurtosis, and those of a panel in the skewness.
     """
-    skewness_z = (weights**3).mean(axis=0) / np.sqrt(6 / n_genes)
-    kurtosis_z = ((weights**4).mean(axis=0) - 3) / np.sqrt(24 / n_genes)
-    return np.hypot(skewness_z, kurtosis_z) > _STANDS_OUT
+    skewness, kurtosis = skewness_and_kurtosis(weights)
+    return np.hypot(skewness / np.sqrt(6 / n_genes), kurtosis / np.sqrt(24 / n_genes)) > _STANDS_OUT
 
 
 def stands_out(pool: Pool, sample: Standardized) -> np.ndarray:

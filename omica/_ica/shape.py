@@ -40,6 +40,14 @@ def shape_of(
     return Shape(third, fourth - 3, level - gaussian_mean(contrast.primitive), parts[:, 3].max(axis=0))
 
 
+def skewness_and_kurtosis(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of columns with mean 0 and variance 1. NumPy's powers beyond the square are slow."""
+    squares = standard * standard
+    third = np.einsum("ij,ij->j", squares, standard)
+    fourth = np.einsum("ij,ij->j", squares, squares)
+    return third / len(standard), fourth / len(standard) - 3
+
+
 def standard_scores(values: np.ndarray) -> np.ndarray:
     spread = values.std(axis=0)
     return (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)

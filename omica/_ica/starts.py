@@ -28,7 +28,8 @@ def start_from_data(z: np.ndarray) -> np.ndarray:
     """Each component starts at a row that lies far out, in a direction of its own: a marker gene, say."""
     k = z.shape[1]
     lengths = np.einsum("ij,ij->i", z, z)
-    farthest = z[np.argsort(-lengths, kind="stable")[: _ROWS_PER_COMPONENT * k]].astype(np.float64)
+    count = min(_ROWS_PER_COMPONENT * k, len(z))
+    farthest = z[np.argpartition(lengths, -count)[-count:]].astype(np.float64)
     pivots = scipy.linalg.qr(farthest.T, mode="r", pivoting=True)[1]
     return symmetric_orthogonalize(farthest[pivots[:k]])
 

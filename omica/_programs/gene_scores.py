@@ -50,15 +50,19 @@ class GeneScores:
         self.genes = np.flatnonzero(among)
         if not len(self.genes):
             raise ValueError("None of the fitted genes is left in this AnnData. Run omica.tl.ica again.")
-        self.names = gene_names(programs.var, gene_symbols)[self.genes]
         self.modality = programs.genes.modality[self.genes]
         #: The numbers of the modalities that these genes are from.
         self.codes = np.unique(self.modality)
         #: Scores are set against all genes of the fit, so that they stay when some genes are dropped.
         self.whole = programs.all_genes
         self.stand_in = programs.stand_in
+        self.estimated_in = functools.cache(self._estimated_in)
         self.centre_and_spread = functools.cache(self._centre_and_spread)
         self.z_of_all = functools.lru_cache(maxsize=1)(self._z_of_all)
+
+    @functools.cached_property
+    def names(self) -> pd.Index:
+        return gene_names(self.programs.var, self.gene_symbols)[self.genes]
 
     @functools.cached_property
     def prior_variances(self) -> np.ndarray:
@@ -86,9 +90,9 @@ class GeneScores:
     def modality_names(self) -> np.ndarray:
         return np.array(self.programs.modality_names, object)[self.modality]
 
-    def estimated_in(self, code: int) -> np.ndarray:
-        """A mask over all genes of the fit, for those of one modality that have an estimate."""
-        return self.whole.estimated & (self.whole.modality == code)
+    def _estimated_in(self, code: int) -> np.ndarray:
+        """Among all genes of the fit, the positions of those of one modality that have an estimate."""
+        return np.flatnonzero(self.whole.estimated & (self.whole.modality == code))
 
     def _correlations(self, table: GeneTable, genes: np.ndarray, component: int) -> np.ndarray:
         covariance = table.covariances[:, component][genes]
@@ -103,7 +107,7 @@ class GeneScores:
         if self.by == "weight":
             return weights[genes].astype(np.float64)
         if self.programs.one_sided:
-            weights = np.einsum("ij,j->i", table.signatures, self._sharing[:, component])
+            weights = table.signatures @ self._sharing[:, component].astype(table.signatures.dtype)
         weights = weights[genes].astype(np.float64)
         return (weights + self._offsets[component]) * self._precision(table, genes, modality)
 
@@ -172,15 +176,16 @@ class GeneScores:
             return self.stand_in.centre[at], self.stand_in.spread[at]
         # Genes outside the fit are mostly silent, and would shrink the spread.
         estimated = self.estimated_in(code)
-        fitted = estimated & self.whole.fitted
-        among = fitted if fitted.any() else estimated
+        fitted = estimated[self.whole.fitted[estimated]]
+        among = fitted if len(fitted) else estimated
         return center_and_spread(self._scores(self.whole, among, component, code))
 
     def peak(self, component: int, code: int) -> float:
         """The size of the z-scores of the strongest genes."""
         if self.stand_in is not None:
             return self.stand_in.peak[self.place(component, code)]
-        return np.sort(np.abs(self.z_of_all(component, code)))[-_PEAK_GENES:].mean()
+        sizes = np.abs(self.z_of_all(component, code))
+        return np.partition(sizes, -min(_PEAK_GENES, len(sizes)))[-_PEAK_GENES:].mean()
 
     def _as_z(self, scores: np.ndarray, component: int, code: int) -> np.ndarray:
         centre, spread = self.centre_and_spread(component, code)

@@ -82,5 +82,8 @@ def _critical_z(count: int, rate: float) -> np.ndarray:
 
 def least_discoveries(z: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """For each false discovery rate, the least size of a z-score that passes, or infinity if none does."""
-    sizes = np.sort(np.abs(z))
-    return np.array([sizes[sizes >= _critical_z(len(z), rate)].min(initial=np.inf) for rate in rates])
+    sizes = np.abs(z)
+    # Most are too small to pass at any rank, and need no sorting.
+    sizes = np.sort(sizes[sizes >= _critical_z(len(z), rates.max())[0]])
+    bars = (_critical_z(len(z), rate)[len(z) - len(sizes) :] for rate in rates)
+    return np.array([sizes[sizes >= bar].min(initial=np.inf) for bar in bars])

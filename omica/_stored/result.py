@@ -65,7 +65,13 @@ def _entry(record: Record, keys: Keys) -> dict[str, Any]:
 
 
 def write(
-    adata: AnnData, keys: Keys, record: Record, scores: Scores, inputs: dict[int, Slot], genes: GeneTable
+    adata: AnnData,
+    keys: Keys,
+    record: Record,
+    scores: Scores,
+    inputs: dict[int, Slot],
+    genes: GeneTable,
+    n_jobs: int | None = 1,
 ) -> None:
     """Store a result in place of any whose slots it takes.
 
@@ -75,7 +81,7 @@ def write(
     places = places_of_features(list(inputs.values()), adata.n_vars)
     # `raw` keeps the genes that `var` lacks or loses, so their values must stay in the model.
     if not record.model.params.use_raw:
-        record = replace(record, model=summarised(record.model))
+        record = replace(record, model=summarised(record.model, n_jobs))
     if record.model.modality_names:
         record = replace(record, feature_columns={name: getattr(genes, name) for name in FEATURE_COLUMNS})
     detach(adata)

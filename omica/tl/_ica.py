@@ -247,7 +247,7 @@ def ica(
     if not record.history.n_runs_converged:
         warn_not_converged(settings.max_iter, found.model.params.n_runs)
     target = adata.copy() if copy else adata
-    _stored.write(target, keys, record, found.scores, dict(enumerate(slots)), found.model.all_genes)
+    _stored.write(target, keys, record, found.scores, dict(enumerate(slots)), found.model.all_genes, n_jobs)
     logger.info("%s", summarize_names(found.model))
     logger.info(
         "%s; %d of %d runs converged (%.1f s)",
