@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 
 from .._containers import Slot
-from .._files.decoys import is_decoy
 from .look import BEYOND_LOGS, Look
+from .own import FEATURE_TYPES, type_to_fit
 
 #: The entry of `uns` in which a reader notes the assay that a file's format declares.
 DECLARED_ASSAY = "omica_assay"
 #: The layer in which `pp.pseudobulk` keeps the sums of half of each group. It marks sums of cells.
 HALF_OF_CELLS = "half_of_cells"
-#: 10x's types of features, and their assays. Of several types in one matrix, the first is fitted.
-_FEATURE_TYPES = {"Gene Expression": None, "Peaks": "peaks", "Antibody Capture": "antibodies"}
 #: How the features of an assay are named, and the share of them that must be.
 _NAMES = {
     "peaks": (r"[\w.]+[:_-]\d+[_-]\d{3,}$", 0.9),
@@ -29,36 +27,16 @@ def is_pseudobulk(slot: Slot) -> bool:
     return HALF_OF_CELLS in slot.part.adata.layers and not slot.use_raw
 
 
-def _fitted_type(var: pd.DataFrame) -> str | None:
-    present = set(var["feature_types"]) if "feature_types" in var else set()
-    return next((name for name in _FEATURE_TYPES if name in present), None)
-
-
-def own_features(var: pd.DataFrame) -> tuple[np.ndarray, str]:
-    """The features that belong to the assay, and a sentence on the others."""
-    own, sentences = np.ones(len(var), bool), []
-    fitted_type = _fitted_type(var)
-    if fitted_type is not None and (var["feature_types"] != fitted_type).any():
-        own = (var["feature_types"] == fitted_type).to_numpy(bool)
-        others = ", ".join(map(str, var["feature_types"][~own].unique()))
-        sentences.append(f"Only {fitted_type} was used, and not the {(~own).sum():,} features of {others}.")
-    decoys = is_decoy(var)
-    if decoys.any() and (own & ~decoys).any():
-        own = own & ~decoys
-        sentences.append(f"The {decoys.sum():,} decoys and contaminants were left out.")
-    return own, " ".join(sentences)
-
-
 def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
     """The assay that these features are of, if their values are still raw."""
     if look.negative_share:
         return None
     names = var.index[:: len(var) // _NAMES_JUDGED + 1].astype(str).astype(object)
-    fitted_type = _fitted_type(var)
+    fitted_type = type_to_fit(var)
     by_name = (
         kind for kind, (pattern, share) in _NAMES.items() if np.mean(names.str.match(pattern)) >= share
     )
-    kind = next(by_name, None) if fitted_type is None else _FEATURE_TYPES[fitted_type]
+    kind = next(by_name, None) if fitted_type is None else FEATURE_TYPES[fitted_type]
     are_shares = kind == "compositions" and look.has_zeros and (look.largest <= 1 or look.shared_total)
     return kind if look.is_whole or are_shares else None
 

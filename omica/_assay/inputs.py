@@ -15,9 +15,9 @@ from .._matrix import take_genes
 from .._matrix.standardized import check_size
 from .._names import listed
 from .._workers import Workers
-from .declared import own_features
 from .look import Look, peek
 from .modality import Modality, Wishes, prepare_modality, recognise
+from .own import own_features
 
 
 def measured_rows(slot: Slot) -> Slot:

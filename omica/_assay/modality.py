@@ -14,12 +14,13 @@ from .._matrix import Transform, is_in_memory, take_genes, transformed
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
-from .declared import declared_by_format, declared_kind, declared_log_base, is_pseudobulk, own_features
+from .declared import declared_by_format, declared_kind, declared_log_base, is_pseudobulk
 from .detect import LONG_TAIL, guess_cells, guess_kind
 from .features import Candidates
 from .kinds import ASSAYS
 from .look import Look, MixedRows, peek, peeked_rows
 from .marked import marked_features, mask_column
+from .own import own_features
 from .preparation import Given, Preparation
 from .small_groups import Mixed, mix_small_groups
 
