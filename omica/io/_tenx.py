@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from .._assay.declared import own_features
+from .._assay.own import own_features
 from .._checks import check_memory
 from .._files.damage import check_hdf5, decoding
 from .._files.gene_names import ORIGINAL_NAME
