@@ -160,6 +160,7 @@ def run(options: Namespace) -> str:
         given,
         batch_key=options.batch_key,
         keep=options.keep,
+        values=_kinds(given, options),
         observations=options.observations,
         covariates=options.covariates,
         gene_sets=sets,

@@ -163,6 +163,7 @@ def _add_values(add: Callable[..., object]) -> None:
             "scaled",
             "peaks",
             "antibodies",
+            "cytometry",
             "compositions",
             "binary",
         ],

@@ -219,12 +219,12 @@ def test_rare_taxa_stay_and_a_covariate_is_none(read, names, days):
 
 
 def test_zeros_far_below_their_features_are_missing():
-    assert guess_kind(Look(io.read(CASES / "wide_intensities.csv").X)) == "intensities"
+    assert guess_kind(Look(io.read(CASES / "wide_intensities.csv").X), 10) == "intensities"
     for seed in range(10):
         rng = np.random.default_rng(seed)
         amounts = rng.lognormal(8, 3.5, 500) * rng.lognormal(0, 0.4, (10, 500))
-        assert guess_kind(Look(np.where(rng.random(amounts.shape) < 0.1, 0, amounts))) == "intensities"
-        assert guess_kind(Look(rng.poisson(amounts / 50))) == "counts"
+        assert guess_kind(Look(np.where(rng.random(amounts.shape) < 0.1, 0, amounts)), 10) == "intensities"
+        assert guess_kind(Look(rng.poisson(amounts / 50)), 10) == "counts"
 
 
 @pytest.mark.parametrize("name", ["factor", "pattern"])

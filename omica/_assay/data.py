@@ -16,6 +16,7 @@ from .._matrix.standardized import Standardized, standardize
 from .._workers import Workers
 from .complete import Completed, check_fillable, complete
 from .modality import Modality
+from .weights import pareto_scale
 
 #: The argument `scale` of `tl.ica`.
 Weighting = bool | Literal["auto"]
@@ -72,6 +73,8 @@ def _weighted(plain: Standardized, modality: Modality, weighting: Weighting) -> 
     )
     natural = modality.assay.natural_scale(data, _noted_spread(modality))
     spread = np.sqrt(data.moments.variance)
+    if modality.preparation.metabolites:
+        natural = pareto_scale(data)
     if weighting == "auto":
         scale = natural
     elif weighting:

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .._containers import Slot
+from .detect import LONG_TAIL
 from .look import BEYOND_LOGS, Look
+from .observations import DROPOUT_OF_CELLS
 from .own import FEATURE_TYPES, type_to_fit
 
 #: The entry of `uns` in which a reader notes the assay that a file's format declares.
@@ -17,8 +19,12 @@ HALF_OF_CELLS = "half_of_cells"
 _NAMES = {
     "peaks": (r"[\w.]+[:_-]\d+[_-]\d{3,}$", 0.9),
     "compositions": (r"(.*[|;] ?)?[dkpcofgs]__|(?i:z?otu|asv)[_ ]?\d+$", 0.5),
+    # The metal of a mass cytometer's channel, or a flow cytometer's area or height.
+    "cytometry": (r".*([A-Z][a-z]?\d{2,3}Di|\b\d{2,3}[A-Z][a-z]?_.+|-[AH])$", 0.8),
     "antibodies": (r"(?i:(adt|prot|anti)[_.-])?(Hu\.|Ms\.)?CD\d+|.*(?i:totalseq)", 0.5),
 }
+#: Metabolites go by their chemical names, or by those of a database or of a peak table.
+_METABOLITE = r"(?i).*(acid|ine|ate|ol|one|ose|ide)\b|HMDB\d+$|M\d+(\.\d+)?T\d+"
 #: Enough names to judge by.
 _NAMES_JUDGED = 500
 
@@ -27,18 +33,28 @@ def is_pseudobulk(slot: Slot) -> bool:
     return HALF_OF_CELLS in slot.part.adata.layers and not slot.use_raw
 
 
+def _share_named(var: pd.DataFrame, pattern: str) -> float:
+    names = var.index[:: len(var) // _NAMES_JUDGED + 1].astype(str).astype(object)
+    return float(np.mean(names.str.match(pattern)))
+
+
+def are_metabolites(var: pd.DataFrame) -> bool:
+    return _share_named(var, _METABOLITE) >= 0.5
+
+
 def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
     """The assay that these features are of, if their values are still raw."""
-    if look.negative_share:
-        return None
-    names = var.index[:: len(var) // _NAMES_JUDGED + 1].astype(str).astype(object)
     fitted_type = type_to_fit(var)
-    by_name = (
-        kind for kind, (pattern, share) in _NAMES.items() if np.mean(names.str.match(pattern)) >= share
-    )
+    by_name = (kind for kind, (pattern, share) in _NAMES.items() if _share_named(var, pattern) >= share)
     kind = next(by_name, None) if fitted_type is None else FEATURE_TYPES[fitted_type]
+    if fitted_type is None and kind == "peaks" and look.dropout < DROPOUT_OF_CELLS:
+        # Contigs and the peaks of bulk samples have such names too, and their counts are like those of genes.
+        return None
+    if kind == "cytometry":
+        return kind if look.tail >= LONG_TAIL else None
+    are_counts = look.count_size is not None and not look.is_normalised_counts
     are_shares = kind == "compositions" and look.has_zeros and (look.largest <= 1 or look.shared_total)
-    return kind if look.is_whole or are_shares else None
+    return kind if (are_counts or are_shares) and not look.negative_share else None
 
 
 def declared_by_format(slot: Slot, look: Look) -> str | None:

@@ -1,179 +1,205 @@
-"""Selecting an assay by how the values behave, where the user has named none."""
+"""Selecting an assay by how the values behave, where the user has named none.
+
+The guess rests on four properties that no change of units moves: the length of the tail, whether the values
+come in steps, how near they come to their zeros, and how often a high feature is zero elsewhere.
+"""
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 import numpy as np
 
-from .look import BEYOND_LOGS, CENTRED, Look, growth
+from .look import BEYOND_LOGS, CENTRED, Look
+from .observations import DROPOUT_OF_CELLS, FEWEST_CELLS
 
-#: With fewer observations, a table with many zeros is still a small study.
-_FEWEST_CELLS = 50
-#: The `tail` of logged omics data is 1.2 to 3.1, and that of linear data 5 to 170.
+#: The `tail` of logged omics data is 1.1 to 3.1, and that of linear data 5 to 170.
 LONG_TAIL = 4
-#: Among the stronger genes, the spread of linear values grows with a power of 0.55 or more.
-_GROWING, _FLAT = 0.5, 0.3
-#: Salmon splits some reads between genes. Rounding to one decimal leaves a tenth of the values whole.
-_WHOLE = 0.25
+#: A few strong features can hide a long tail, but not that the largest values are this many times the median.
+_WIDE_RANGE = 10
+#: In logs, the genes' spread goes with their level by less than this correlation. It takes several to see.
+_FLAT, _SEVERAL = 0.3, 20
+#: Logs of values that are mostly under 1 keep a part of their tail, and end below this.
+_SMALL_LOGS = 10
 #: Normalising methylation arrays leaves a few betas just over 1, or under 0.
 _BETA = 1.1
-#: An instrument reports nothing under its floor. Counts that have zeros also have ones, and TPM less.
-_FLOOR = 20
-#: Amplified reads have a floor too, at one molecule, but a lower one than this, and more zeros than this.
-_HIGH_FLOOR, _MANY_ZEROS = 1000, 0.35
-#: Logs of intensities start at about this value, or higher.
-_FLOOR_OF_LOGS = 5
-#: In a microbiome, one taxon commonly has this share of a sample, and counts are not mostly ones and twos.
-_DOMINANT, _LARGE_COUNT = 0.15, 5
+#: An instrument reports nothing under its floor. That lies above this share of the median value, while TPM
+#: run down to a single read. Logs of intensities start at the second share of their median, or higher.
+_HIGH_FLOOR, _FLOOR_OF_LOGS = 0.1, 0.4
+#: Counts that have zeros also have ones. Amplified reads start at one molecule, but that is under the second.
+_FEW_COUNTS, _MANY_COUNTS = 5, 1000
+#: This share of the ratios of weak counts are the same, to within rounding. Measured ones differ more.
+_TIES, _ROUNDING = 0.2, 0.01
+#: Cells have more zeros than this, and so do microbiomes.
+_MANY_ZEROS = 0.35
+#: In a microbiome, one taxon commonly has this share of a sample.
+_DOMINANT = 0.1
 #: Ratios lie around 1, and reach this many times further above it than below it.
 _SKEW_OF_RATIOS = 1.3
+#: A cytometer has fewer channels than this, and gives more events than any plate has wells.
+_MOST_CHANNELS, _MOST_WELLS = 100, 1536
 
 
-def _weak_genes_are_counted(look: Look) -> bool:
-    """Whether weak genes vary as Poisson counts do, in libraries of unequal size."""
-    mean, variance = look.gene_moments
-    weak = mean < 5
-    if weak.sum() < 20 or look.total_spread < 1.2 or look.quantile(0.1) < 0.3:
-        return False
-    return 0.7 < np.median(variance[weak] / mean[weak]) < 3 and growth(mean[weak], variance[weak]) < 0.75
+def _refuse(reason: str, first: str, second: str) -> NoReturn:
+    raise ValueError(f"The values {reason}. Say which they are, with values={first!r} or values={second!r}.")
+
+
+def _has_long_tail(look: Look) -> bool:
+    is_wide = look.quantile(0.99) > _WIDE_RANGE * look.quantile(0.5)
+    return look.tail >= LONG_TAIL or (look.tail >= LONG_TAIL / 2 and is_wide)
 
 
 def _spread_ignores_level(look: Look) -> bool:
     """Whether the genes clearly differ in level, and yet the stronger ones vary no more than the weaker."""
     mean, variance = look.gene_moments
-    if len(mean) < 20 or mean.var() < 10 * variance.mean() / look.rows.shape[0]:
+    if len(mean) < _SEVERAL or mean.var() < 10 * variance.mean() / look.rows.shape[0]:
         return False
     return bool(np.corrcoef(np.log(mean), np.log(variance))[0, 1] < _FLAT)
 
 
-def _of_whole_numbers(look: Look, grows: float) -> str:
+def _are_counts(look: Look) -> bool:
+    """Rounded logs, genotypes and whole percentages come in steps too, but vary less than counts."""
+    if look.count_size is None:
+        return False
+    if look.is_normalised_counts or _has_long_tail(look):
+        return True
     mean, variance = look.gene_moments
     strong = slice(len(mean) // 2, None)
-    if BEYOND_LOGS < look.largest <= 100 and look.tail < 1.5 and not grows > _FLAT + 0.2:
-        return "betas"
-    # Counts vary at least as much as Poisson's law has them do. Rounded logs and genotypes vary less.
-    too_even = len(mean) > 0 and np.median(variance[strong] / mean[strong]) < 0.4
-    flat = look.tail < 2 and _spread_ignores_level(look)
-    return "log" if too_even or flat or look.largest <= 2 else "counts"
+    too_even = len(mean) > 0 and np.median(variance[strong] / mean[strong]) < look.one_count / 2
+    is_flat = look.tail < LONG_TAIL / 2 and _spread_ignores_level(look)
+    return not (too_even or is_flat or look.largest <= 2 * look.one_count)
 
 
-def _refuse(look: Look) -> str:
-    raise ValueError(
-        f"The values could be logs or linear amounts: they go up to only {look.largest:.3g}, but have a "
-        "long tail. Say which they are: values='log' fits them as given, and values='linear' takes logs."
-    )
+def _weak_genes_tie(look: Look) -> bool:
+    """Weak genes often have one read in each of two samples, and then one ratio, whatever their lengths."""
+    values = look.rows[:_SEVERAL].toarray()
+    values[(values == 0) | (values > look.quantile(0.25))] = np.nan
+    ratios = np.ma.masked_invalid(np.diff(np.log(values), axis=0))
+    misses = np.abs(ratios - np.ma.median(ratios, axis=1, keepdims=True)).compressed()
+    return len(misses) > 10 * _SEVERAL and np.quantile(misses, _TIES) < _ROUNDING
 
 
-def _floor_beside_zeros(look: Look) -> float:
-    """The smallest other value of the feature that a typical zero is in."""
-    lowest = np.full(look.rows.shape[1], np.inf)
-    np.minimum.at(lowest, look.rows.indices, look.values)
-    n_seen = np.bincount(look.rows.indices, minlength=len(lowest))
-    seen = n_seen > 0
-    return float(np.median(np.repeat(lowest[seen], look.rows.shape[0] - n_seen[seen])))
-
-
-def _are_intensities(look: Look, has_gaps: bool) -> bool:
-    """Counts and TPM run down to their zeros. An instrument has a floor, and reports nothing under it."""
-    if look.negative_share or look.largest < 3 * look.quantile(0.01) or look.is_normalised_counts:
+def _zeros_are_gaps(look: Look) -> bool:
+    """Whether the features that have zeros stop far above them."""
+    if not look.zero_share or (look.shared_total and np.isclose(look.shared_total, 1e6, rtol=0.02)):
         return False
-    # Shallow cells have a floor too, at one count, and mostly zeros.
-    if look.zero_share > 0.75 or np.isclose(look.shared_total or 0, 1e6, rtol=0.02):
+    floor = np.quantile(look.floors_beside_zeros, 0.9) / look.quantile(0.5)
+    if floor < _HIGH_FLOOR or _weak_genes_tie(look):
         return False
-    floor = look.quantile(0.01)
-    if look.zero_share > _MANY_ZEROS:
-        return floor > _HIGH_FLOOR
-    if look.zero_share > 0.01:
-        # Each feature has a floor of its own. In a few deep cells so has each gene, but its counts are whole.
-        return floor > _FLOOR or (not look.is_whole and _floor_beside_zeros(look) > _FLOOR)
-    return floor > _HIGH_FLOOR or (has_gaps and (floor > _FLOOR or look.whole_share < _WHOLE))
+    if look.dropout < DROPOUT_OF_CELLS or look.zero_share < _MANY_ZEROS:
+        return True
+    # Shallow cells have a floor too, at one count. But that is about their median, and no higher.
+    if floor > 2 and look.zero_share < 2 * _MANY_ZEROS:
+        return True
+    if look.rows.shape[0] < FEWEST_CELLS and look.count_size is None:
+        _refuse("have zeros that could be gaps, as in proteomics, or true zeros", "intensities", "linear")
+    return False
 
 
-def _zeros_lie_far_below(look: Look) -> bool:
-    """Whether nothing comes near the zeros of these logs, as the logs of single counts would."""
-    if look.negative_share or not 0.01 < look.zero_share < 0.75 or look.log_base is not None:
+def _are_taxa(look: Look) -> bool:
+    """Many zeros, also in features that are high elsewhere, and a few that have much of each sample."""
+    if look.zero_share < _MANY_ZEROS or look.dropout < DROPOUT_OF_CELLS / 2:
         return False
-    is_thin_at_floor = look.quantile(0.2) - look.quantile(0.01) > 0.1 * (
-        look.quantile(0.9) - look.quantile(0.2)
-    )
-    return look.quantile(0.001) > _FLOOR_OF_LOGS and is_thin_at_floor
+    shares = look.values / np.repeat(look.totals, np.diff(look.rows.indptr))
+    usual, large = np.quantile(shares, [0.5, 0.99])
+    dominant = np.median(np.maximum.reduceat(shares, look.rows.indptr[:-1]))
+    is_shallow = look.quantile(0.5) < _FEW_COUNTS * look.one_count
+    return dominant > _DOMINANT and large > _WIDE_RANGE**2 * usual and not is_shallow
+
+
+def _of_counts(look: Look, has_gaps: bool) -> str:
+    """Intensities are often rounded, but do not run down to 1."""
+    if look.is_normalised_counts:
+        return "counts"
+    if look.zero_share:
+        floor = np.median(look.floors_beside_zeros) / look.one_count
+        if floor > _MANY_COUNTS or (floor > _FEW_COUNTS and _zeros_are_gaps(look)):
+            return "intensities"
+    lowest = look.quantile(0.01) / look.one_count
+    if has_gaps and lowest > _FEW_COUNTS:
+        return "intensities"
+    if lowest > _MANY_COUNTS:
+        return "linear"
+    return "compositions" if _are_taxa(look) else "counts"
+
+
+def _are_corrected_counts(look: Look) -> bool:
+    """As after taking out ambient RNA: all genes stop at about one count, and the totals still differ."""
+    if look.dropout < DROPOUT_OF_CELLS or look.shared_total:
+        return False
+    low, high = np.quantile(look.floors_beside_zeros, [0.25, 0.75])
+    return bool(high < 1.2 * low)
+
+
+def _of_amounts(look: Look, has_gaps: bool) -> str:
+    are_shares = np.isclose(look.shared_total or 0, [1, 100], rtol=0.02).any()
+    if _are_taxa(look):
+        return "compositions"
+    if are_shares:
+        return "compositions" if look.zero_share > _MANY_ZEROS else "proportions"
+    common = look.gene_moments[1][3 * len(look.gene_moments[1]) // 4 :]
+    if len(common) >= _SEVERAL and np.mean(np.abs(np.log(common)) < 0.5) > 0.75:
+        # As `sc.pp.scale(zero_center=False)` leaves them.
+        return "scaled"
+    if _are_corrected_counts(look):
+        return "counts"
+    if 1 < look.largest < _SMALL_LOGS and look.tail < 2 * LONG_TAIL and not has_gaps:
+        _refuse(f"could be logs, as they end at {look.largest:.3g}, but have a long tail", "log", "linear")
+    return "intensities" if has_gaps or _zeros_are_gaps(look) else "linear"
 
 
 def _are_ratios(look: Look) -> bool:
     """Positive values around 1, in every gene, whose logs would be more symmetric than they are."""
-    if look.negative_share or look.has_zeros or not len(look.gene_moments[0]):
+    if look.has_zeros or not len(look.gene_moments[0]):
         return False
     low, middle, high = map(look.quantile, (0.01, 0.5, 0.99))
     around_one = np.abs(np.log2(np.quantile(look.gene_moments[0], [0.1, 0.9]))).max() < 1
     return bool(around_one and low < 1 < high and high - middle > _SKEW_OF_RATIOS * (middle - low))
 
 
-def _are_taxa(look: Look) -> bool:
-    """Many zeros beside large counts, and a few features that have much of each sample."""
-    largest_shares = np.maximum.reduceat(look.values, look.rows.indptr[:-1]) / look.totals
-    return (
-        look.zero_share > _MANY_ZEROS
-        and np.median(largest_shares) > _DOMINANT
-        and look.quantile(0.5) >= _LARGE_COUNT
-    )
+def _zeros_lie_far_below(look: Look) -> bool:
+    """Whether nothing comes near the zeros of these logs, as the logs of single counts would."""
+    if not 0.01 < look.zero_share < 2 * _MANY_ZEROS or look.count_size is not None:
+        return False
+    lowest, low, middle, high = map(look.quantile, (0.001, 0.2, 0.5, 0.9))
+    is_thin_at_floor = low - lowest > (high - low) / 4
+    return lowest > _FLOOR_OF_LOGS * middle and is_thin_at_floor
 
 
-def guess_kind(look: Look, in_memory: bool = True) -> str:
+def _without_tail(look: Look) -> str:
+    if look.largest <= _BETA or BEYOND_LOGS < look.quantile(0.999) <= 100 * _BETA:
+        return "betas"
+    if look.negative_share:
+        return "log"
+    if _are_ratios(look):
+        return "linear"
+    return "log_intensities" if _zeros_lie_far_below(look) else "log"
+
+
+def _partly_negative(look: Look, n_obs: int) -> str:
+    """Amounts from which something was subtracted: a background, or the spill from other channels."""
+    if look.largest <= BEYOND_LOGS and look.quantile(0.99) < _WIDE_RANGE * look.quantile(0.5):
+        return "log"
+    if look.rows.shape[1] > _MOST_CHANNELS:
+        return "linear"
+    if n_obs <= _MOST_WELLS:
+        _refuse("are partly negative, and could be from a cytometer or from a plate", "cytometry", "linear")
+    return "cytometry"
+
+
+def guess_kind(look: Look, n_obs: int) -> str:
     if look.is_binary:
         return "binary"
-    usual = look.without_wildest_row()
-    if _are_ratios(usual):
-        return "linear"
-    kind = _by_shape(usual)
-    if kind == "log" and _zeros_lie_far_below(usual):
-        return "log_intensities"
-    if kind == "proportions" and usual.zero_share > _MANY_ZEROS and not usual.is_normalised_counts:
-        return "compositions"
-    # Intensities must be in memory. Without gaps they differ little from linear values, which need not be.
-    can_be_intensities = in_memory or look.has_gaps or look.zero_share
-    if kind in ("counts", "linear") and can_be_intensities and _are_intensities(usual, look.has_gaps):
-        return "intensities"
-    return "compositions" if kind == "counts" and usual.is_whole and _are_taxa(usual) else kind
-
-
-def _by_shape(look: Look) -> str:
+    has_gaps = look.has_gaps
+    look = look.without_wildest_row()
     if look.negative_share > CENTRED:
         return "scaled"
-    if not look.largest:
+    if not look.largest or look.log_base is not None:
         return "log"
-    long_tail = look.tail >= LONG_TAIL
-    if look.negative_share > 0.01 * (look.largest <= _BETA):
-        return "linear" if long_tail and look.largest > BEYOND_LOGS else "log"
-    mean, variance = look.gene_moments
-    grows = growth(mean[len(mean) // 2 :], variance[len(mean) // 2 :])
-    partly_whole = look.whole_share > _WHOLE and (long_tail or look.largest > 100)
-    if look.largest > 1 and (look.is_whole or partly_whole):
-        return _of_whole_numbers(look, grows)
-    if look.log_base is not None:
-        return "log"
-    if look.is_normalised_counts:
-        return "counts"
-    total = look.shared_total or 0
-    if np.isclose(total, [1, 100], rtol=0.02).any() and (long_tail or grows > _GROWING):
-        return "proportions"
-    common = variance[3 * len(mean) // 4 :]
-    if long_tail and len(common) >= 20 and np.mean(np.abs(np.log(common)) < 0.5) > 0.75:
-        # As `sc.pp.scale(zero_center=False)` leaves them.
-        return "scaled"
-    if long_tail or look.largest > 100:
-        if _weak_genes_are_counted(look) and look.largest > 10:
-            return "counts"
-        if look.largest > BEYOND_LOGS:
-            # Over a narrow range, a logarithm changes nothing.
-            narrow = look.largest < 1.5 * look.quantile(0)
-            return "log" if narrow or (not long_tail and _spread_ignores_level(look)) else "linear"
-        # Logs of values that are mostly under 1 keep a part of their tail.
-        could_be_logs = look.tail < 2 * LONG_TAIL and 1 < look.largest < 10
-        return "linear" if grows > _GROWING and not could_be_logs else _refuse(look)
-    if look.quantile(0.999) > BEYOND_LOGS:
-        return "linear" if grows > _GROWING and not _spread_ignores_level(look) else "betas"
-    return "betas" if look.largest <= _BETA else "log"
-
-
-def guess_cells(look: Look, n_obs: int, is_likely: bool) -> bool:
-    """Spots count as cells. `is_likely` says that the assay or the file speaks for them."""
-    return n_obs >= _FEWEST_CELLS and (is_likely or look.is_cells)
+    if _are_counts(look):
+        return _of_counts(look, has_gaps)
+    if not _has_long_tail(look):
+        return _without_tail(look)
+    if look.negative_share:
+        return _partly_negative(look, n_obs)
+    return _of_amounts(look, has_gaps)

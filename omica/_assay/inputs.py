@@ -93,11 +93,14 @@ def prepare_modalities(
     return modalities
 
 
-def look_like_cells(whole: AnnData | MuData, observations: str) -> bool:
-    """What a fit of `X` would take the observations for."""
-    wishes = Wishes(observations=observations)
-    for slot in slots_to_fit(whole, None, False):
+def kind_of_observations(whole: AnnData | MuData, values: Any, observations: str) -> str:
+    """What a fit of `X` with these arguments would take them for."""
+    slots = slots_to_fit(whole, None, False)
+    found = set()
+    for slot, kind in zip(
+        slots, for_each_part([slot.part for slot in slots], "values", values, "auto"), strict=True
+    ):
         own = own_features(slot.var)[0]
-        if recognise(slot, own, Look(take_genes(peek(slot.values, Workers()), own)), wishes)[1]:
-            return True
-    return False
+        look = Look(take_genes(peek(slot.values, Workers()), own))
+        found.add(recognise(slot, own, look, Wishes(kind, observations))[1])
+    return next(kind for kind in ("cells", "unclear", "samples") if kind in found)

@@ -28,6 +28,8 @@ SAME_TOTAL = 1.02
 CENTRED = 0.2
 #: Values count as whole numbers from this share on, so that a few stray ones change nothing.
 _NEARLY_ALL = 0.99
+#: Salmon splits some reads between genes. Rounding to one decimal leaves a tenth of the values whole.
+_PARTLY_WHOLE = 0.2
 
 
 class MixedRows(ValueError):
@@ -49,6 +51,10 @@ def peeked_rows(n: int, p: int) -> np.ndarray:
 def peek(values: Any, workers: Workers) -> Any:
     """The `peeked_rows` of any matrix, in memory."""
     return as_matrix(values, workers, in_tiles=True).rows(peeked_rows(*values.shape))
+
+
+def _whole_share(values: np.ndarray) -> float:
+    return float(np.mean(np.abs(values - values.round()) <= 1e-6 * np.abs(values))) if len(values) else 0.0
 
 
 class Look:
@@ -104,9 +110,7 @@ class Look:
     @property
     def zero_share(self) -> float:
         """Among the genes that are seen at all."""
-        return 1 - self.rows.nnz / max(
-            self.rows.shape[0] * np.count_nonzero(np.bincount(self.rows.indices)), 1
-        )
+        return 1 - self.rows.nnz / max(self.rows.shape[0] * np.count_nonzero(self._n_seen), 1)
 
     def quantile(self, share: float) -> float:
         """Of the positive values."""
@@ -125,8 +129,7 @@ class Look:
     @functools.cached_property
     def whole_share(self) -> float:
         """The share of whole numbers, among values small enough for float32 to show a fraction."""
-        small = self.values[np.abs(self.values) < 1e6]
-        return float(np.mean(np.abs(small - small.round()) <= 1e-6 * np.abs(small))) if len(small) else 0.0
+        return _whole_share(self.values[np.abs(self.values) < 1e4])
 
     @property
     def is_whole(self) -> bool:
@@ -140,13 +143,12 @@ class Look:
     def has_zeros(self) -> bool:
         return bool(self.rows.nnz < np.prod(self.rows.shape))
 
-    @property
+    @functools.cached_property
     def is_normalised_counts(self) -> bool:
         """As CPM are. Values that were merely rounded have the same step in every row."""
-        sizes = self.count_size
-        if sizes is None or self.is_whole:
+        if self.is_whole or not self.step_error < _IN_STEPS:
             return False
-        same_step = np.isclose(sizes, np.median(sizes), rtol=1e-6, atol=0)
+        same_step = np.isclose(self._smallest, np.median(self._smallest), rtol=1e-6, atol=0)
         return bool(same_step.mean() < 0.5)
 
     @functools.cached_property
@@ -182,10 +184,33 @@ class Look:
         )
         return min(np.quantile(np.abs(low - low.round()), 0.9) if len(low) >= 10 else np.inf for low in lows)
 
-    @property
+    def _common_step(self) -> float | None:
+        """One count is the commonest value, in any unit. The last decimal of rounded values is none."""
+        values = self.values[:: len(self.values) // _VALUES_FOR_BASE + 1]
+        distinct, times = np.unique(values, return_counts=True)
+        step = distinct[times.argmax()]
+        is_deep = self.quantile(0.5) > 10 * step
+        is_rounding = is_deep and (self.shared_total or np.isclose(step, [0.1, 0.01]).any())
+        if self.zero_share and not is_rounding and np.median(self.floors_beside_zeros) < 1.5 * step:
+            multiples = values[(values != step) & (values < 1000 * step)] / step
+            if len(multiples) and _whole_share(multiples) > _PARTLY_WHOLE:
+                return float(step)
+        return 1.0 if self.whole_share > _PARTLY_WHOLE else None
+
+    @functools.cached_property
     def count_size(self) -> np.ndarray | None:
-        """What one count became in each row, if the rows are counts times a factor of their own."""
-        return self._smallest if self.step_error < _IN_STEPS else None
+        """What one count became in each row, if the values are counts in some unit."""
+        if not len(self.values) or self.negative_share:
+            return None
+        if self.is_normalised_counts:
+            return self._smallest
+        step = self._common_step()
+        return None if step is None else np.full(self.rows.shape[0], step)
+
+    @property
+    def one_count(self) -> float:
+        """In a typical row, or NaN if the values are no counts."""
+        return np.nan if self.count_size is None else float(np.median(self.count_size))
 
     @functools.cached_property
     def gene_moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -196,26 +221,24 @@ class Look:
         kept = kept[np.argsort(mean[kept])]
         return mean[kept], variance[kept]
 
-    @property
-    def is_cells(self) -> bool:
-        """Whether even the genes that are commonly seen are often zero, as in single cells and spots."""
-        if self.negative_share:
-            return self._is_centred_cells()
-        seen = np.bincount(self.rows.indices, minlength=self.rows.shape[1]) / max(self.rows.shape[0], 1)
-        common = seen[seen >= 0.1]
-        # Bulk RNA-seq has up to a quarter of zeros among these genes, and even deep cells have about half.
-        return not len(common) or bool(common.mean() < 2 / 3)
+    @functools.cached_property
+    def _n_seen(self) -> np.ndarray:
+        """For each gene, the rows in which it is not zero."""
+        return np.bincount(self.rows.indices, minlength=self.rows.shape[1])
 
-    def _is_centred_cells(self) -> bool:
-        """Centring moves the zeros to each gene's lowest value, and regressing out a covariate near to it."""
-        values = self.rows.toarray()
-        values = values[:, np.ptp(values, axis=0) > 0]
-        if not values.size:
-            return False
-        z = (values - values.mean(axis=0)) / values.std(axis=0)
-        # A Gaussian has a quarter of its values beyond 0.7 on either side.
-        lopsided = (z < -0.7).mean() < (z > 0.7).mean() / 2
-        return bool(lopsided) or Look(values - values.min(axis=0)).is_cells
+    @functools.cached_property
+    def dropout(self) -> float:
+        """The chance that a gene which is high in one observation is zero in another."""
+        high = self.rows.indices[self.values >= self.quantile(0.5)]
+        return float(1 - self._n_seen[high].mean() / self.rows.shape[0]) if len(high) else 0.0
+
+    @functools.cached_property
+    def floors_beside_zeros(self) -> np.ndarray:
+        """For each zero of a gene that is seen, that gene's smallest other value."""
+        lowest = np.full(self.rows.shape[1], np.inf)
+        np.minimum.at(lowest, self.rows.indices, self.values)
+        seen = self._n_seen > 0
+        return np.repeat(lowest[seen], self.rows.shape[0] - self._n_seen[seen])
 
     @functools.cached_property
     def log_base(self) -> float | None:
@@ -233,10 +256,3 @@ class Look:
         best, second = sorted(spreads, key=spreads.__getitem__)[:2]
         # After quantile normalisation the rows share a total under every base, which tells nothing.
         return best if spreads[best] < min(SAME_TOTAL - 1, spreads[second] / 5 - 1e-6) else None
-
-
-def growth(mean: np.ndarray, variance: np.ndarray) -> float:
-    """The power of the mean by which the spread grows: 0.5 for counts, 1 for linear values, 0 for logs."""
-    if len(mean) < 5 or mean[-1] < 1.05 * mean[0]:
-        return np.nan
-    return float(np.polyfit(np.log(mean), np.log(variance) / 2, 1)[0])

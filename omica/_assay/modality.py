@@ -10,16 +10,17 @@ import numpy as np
 from .._checks import one_of, positive_integer
 from .._containers import Default, Slot
 from .._log import logger
-from .._matrix import Transform, is_in_memory, take_genes, transformed
+from .._matrix import Transform, take_genes, transformed
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
-from .declared import declared_by_format, declared_kind, declared_log_base, is_pseudobulk
-from .detect import LONG_TAIL, guess_cells, guess_kind
+from .declared import are_metabolites, declared_by_format, declared_kind, declared_log_base, is_pseudobulk
+from .detect import LONG_TAIL, guess_kind
 from .features import Candidates
 from .kinds import ASSAYS
 from .look import Look, MixedRows, peek, peeked_rows
 from .marked import marked_features, mask_column
+from .observations import FEWEST_CELLS, Observations, guess_observations
 from .own import own_features
 from .preparation import Given, Preparation
 from .small_groups import Mixed, mix_small_groups
@@ -76,27 +77,31 @@ def _kind_of(slot: Slot, own: np.ndarray, look: Look) -> str:
         return declared
     if declared_log_base(slot, look) is not None and look.tail < LONG_TAIL:
         return "log"
-    return guess_kind(look, is_in_memory(slot.values))
+    return guess_kind(look, slot.values.shape[0])
 
 
-def _raw_is_cells(slot: Slot, look: Look) -> bool:
-    """Regression and scaling hide the zeros of cells, but scanpy keeps the earlier values in `raw`."""
+def _observations_of(slot: Slot, assay: Assay, look: Look) -> Observations:
+    n_obs = slot.values.shape[0]
+    if is_pseudobulk(slot) or not assay.can_be_cells:
+        return "samples"
+    is_likely = "spatial" in slot.part.adata.obsm or (assay.usually_cells and look.has_zeros)
+    if assay.name == "cytometry" or is_likely:
+        return "cells" if n_obs >= FEWEST_CELLS else "unclear"
     raw = slot.part.adata.raw
-    if not look.negative_share or raw is None or raw.X is None:
-        return False
-    return Look(peek(raw.X, Workers())).is_cells
+    if look.negative_share and raw is not None and raw.X is not None:
+        # Regression and scaling hide the zeros of cells, but scanpy keeps the earlier values in `raw`.
+        of_raw = guess_observations(Look(peek(raw.X, Workers())), n_obs, "log")
+        if of_raw == "cells":
+            return of_raw
+    return guess_observations(look, n_obs, assay.name)
 
 
-def recognise(slot: Slot, own: np.ndarray, look: Look, wishes: Wishes) -> tuple[Assay, bool]:
-    """The assay, and whether the observations are cells: as the user says, or the file, or by a guess."""
+def recognise(slot: Slot, own: np.ndarray, look: Look, wishes: Wishes) -> tuple[Assay, str]:
+    """The assay and the kind of observation: as the user says, or the file, or by a guess."""
     assay = ASSAYS[_kind_of(slot, own, look) if wishes.values == "auto" else wishes.values]
     if wishes.observations != "auto":
-        return assay, wishes.observations == "cells"
-    if is_pseudobulk(slot):
-        return assay, False
-    is_likely = "spatial" in slot.part.adata.obsm or (assay.usually_cells and look.has_zeros)
-    is_likely = is_likely or _raw_is_cells(slot, look)
-    return assay, assay.can_be_cells and guess_cells(look, slot.values.shape[0], is_likely)
+        return assay, wishes.observations
+    return assay, _observations_of(slot, assay, look)
 
 
 def _without_rarely_seen(
@@ -128,7 +133,8 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
     rows = peek(values, workers)
     own, left_out = own_features(slot.var)
     look = Look(take_genes(rows, own))
-    assay, cells = recognise(slot, own, look, wishes)
+    assay, observations = recognise(slot, own, look, wishes)
+    cells = observations == "cells"
     plan = assay.plan(Given(values, look, cells, own, workers))
     mixed = None
     are_counts = assay.name == "counts" and look.is_whole and not look.has_gaps
@@ -159,10 +165,14 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
 
     verb = "look like" if wishes.values == "auto" else "were declared as"
     steps = f"The values {verb} {plan.called or assay.called}, so {plan.done}"
+    genes = f"{left_out} {chosen.description}".strip()
+    metabolites = not cells and assay.name != "scaled" and are_metabolites(slot.var)
     preparation = Preparation(
-        assay.name, plan.units, cells, steps, f"{left_out} {chosen.description}".strip(), gaps
+        assay.name, plan.units, cells, steps, genes, gaps, observations == "unclear", metabolites
     )
     logger.info("%s", preparation.description)
+    if preparation.may_be_cells:
+        logger.info("The observations were fitted as samples. If they are cells, pass observations='cells'.")
     peeked = transformed(rows, plan.transform, peeked_rows(*values.shape))
     in_total = own if plan.in_total is None else plan.in_total
     return Modality(slot, preparation, plan.transform, mask, own, in_total, column, peeked, gapped, mixed)

@@ -68,6 +68,10 @@ class Preparation:
     steps: str
     genes: str = ""
     gaps: str = ""
+    #: Whether observations that were fitted as samples could be cells, so that a test must ask.
+    may_be_cells: bool = False
+    #: Whether the features are metabolites, which `scale="auto"` weights as that field does.
+    metabolites: bool = False
 
     @property
     def description(self) -> str:

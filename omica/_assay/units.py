@@ -89,7 +89,7 @@ def appearance_of(rows: Any, mean: np.ndarray, std: np.ndarray) -> Appearance:
 
 def unlogged_means(prepared_rows: Any, preparation: Preparation) -> np.ndarray:
     """Each gene's rough mean without the logarithm, or 0 where that means nothing."""
-    logged = preparation.kind != "scaled" and prepared_rows.max() <= BEYOND_LOGS
+    logged = preparation.kind not in ("scaled", "cytometry") and prepared_rows.max() <= BEYOND_LOGS
     has_libraries = preparation.units.total or preparation.cells
     if not (logged and has_libraries):
         return np.zeros(prepared_rows.shape[1])
@@ -104,7 +104,7 @@ def to_total(values: Any, rows: Any, reference: Reference, workers: Workers) -> 
     """
     look = Look(rows)
     base, wanted_base, total = look.log_base, reference.units.base, reference.units.total or 0.0
-    counted = look.is_whole or look.is_normalised_counts or look.largest > BEYOND_LOGS
+    counted = look.count_size is not None or look.largest > BEYOND_LOGS
     if look.negative_share or not (base or counted):
         return None
     # The shared genes must get the part of the total that they have in the reference.

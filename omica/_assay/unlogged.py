@@ -51,7 +51,7 @@ def to_amounts(
         return None
     if learnt_base is not None and look.largest <= BEYOND_LOGS:
         return Transform(from_base=learnt_base)
-    kind = kind or guess_kind(look)
+    kind = kind or guess_kind(look, slot.values.shape[0])
     if kind == "betas":
         raise NotAmounts(
             "These values look like betas, which have shares only of other betas. Pass a table of the pure "

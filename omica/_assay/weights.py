@@ -1,4 +1,4 @@
-"""What each gene of single cells is divided by under `scale="auto"`."""
+"""What each feature is divided by under `scale="auto"`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from .._matrix import dense_array
 from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.standardized import Standardized
+from .preparation import Preparation
 
 #: Typical genes whose variance is added to each. From 0.3 to 2, the programs are much the same.
 ADDED_VARIANCE = 1.2
@@ -50,3 +51,19 @@ def cell_scale(data: Standardized, unscaled_spread: np.ndarray | None) -> np.nda
     added = ADDED_VARIANCE * variance[data.varies].mean()
     with np.errstate(all="ignore"):
         return np.where(data.varies, spread * np.sqrt(1 + added / variance), 1.0)
+
+
+def pareto_scale(data: Standardized) -> np.ndarray:
+    """For metabolites. Unscaled, the few compounds of diet and drugs, which vary most, hide the others."""
+    return np.where(data.varies, data.moments.variance**0.25, 1.0)
+
+
+def weighting_in_words(preparation: Preparation) -> str:
+    """Empty if the features were only centred."""
+    if preparation.metabolites:
+        return "divided by the root of their standard deviation (Pareto scaling)"
+    if preparation.kind == "peaks":
+        return "weighted by their inverse document frequency"
+    if preparation.cells or preparation.kind == "binary":
+        return f"divided by √(their variance + {ADDED_VARIANCE} × the mean variance)"
+    return ""

@@ -70,7 +70,7 @@ def subtract_product(
     return out
 
 
-def _transform_block(block: Any, factor: np.ndarray, steps: tuple[Any, Any, bool]) -> Any:
+def _transform_block(block: Any, factor: np.ndarray, steps: tuple[Any, Any, bool, bool]) -> Any:
     return Transform(steps[0], factor[:, 0], *steps[1:])(block)
 
 
@@ -86,5 +86,5 @@ def transform_whole(values: Any, transform: Transform | None) -> Any:
         return transformed(values[:] if is_on_disk(values) else values, transform)
     factor = _chunked_like(np.broadcast_to(transform.factor, values.shape[0])[:, None], values.chunks[0])
     meta = values._meta.astype(float_dtype(values.dtype))
-    steps = transform.from_base, transform.to_base, transform.zeros_missing
+    steps = transform.from_base, transform.to_base, transform.zeros_missing, transform.arcsinh
     return values.map_blocks(_transform_block, factor, steps=steps, meta=meta, chunks=values.chunks)

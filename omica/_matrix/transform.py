@@ -25,6 +25,8 @@ class Transform:
     to_base: float | None = None
     #: Zeros stand for values that were not detected. They become NaN, so the block becomes dense.
     zeros_missing: bool = False
+    #: Take `arcsinh(factor · x)` in place of the logarithm.
+    arcsinh: bool = False
 
     def of_rows(self, rows: slice | np.ndarray) -> Transform:
         return replace(self, factor=self.factor[rows]) if isinstance(self.factor, np.ndarray) else self
@@ -35,6 +37,8 @@ class Transform:
         if self.from_base is not None:
             values = np.expm1(np.multiply(values, np.log(self.from_base), dtype=dtype))
         out = np.multiply(values, factor, dtype=dtype)
+        if self.arcsinh:
+            np.arcsinh(out, out=out)
         if self.to_base is not None:
             if out.size and not out.min() >= 0:
                 # −inf must not pass for a zero.

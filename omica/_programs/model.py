@@ -147,6 +147,13 @@ class Model:
         return any(modality.preparation.cells for modality in self.modalities)
 
     @property
+    def observations(self) -> str:
+        """What they were taken for: cells, samples, or unclear."""
+        if self.cells:
+            return "cells"
+        return "unclear" if any(each.preparation.may_be_cells for each in self.modalities) else "samples"
+
+    @property
     def two_sided(self) -> np.ndarray:
         """The components whose sign is open. The others are programs of cells that only raise genes."""
         if self.imported is not None:

@@ -57,6 +57,8 @@ def _modality_entry(modality: FittedModality) -> Entry:
     return {
         "kind": preparation.kind,
         "cells": preparation.cells,
+        "may_be_cells": preparation.may_be_cells,
+        "metabolites": preparation.metabolites,
         "steps": preparation.steps,
         "genes": preparation.genes,
         "gaps": preparation.gaps,
@@ -82,6 +84,8 @@ def _read_modality(name: str, entry: Entry, row: Entry) -> FittedModality:
             steps=entry["steps"],
             genes=entry.get("genes", ""),
             gaps=entry.get("gaps", ""),
+            may_be_cells=entry.get("may_be_cells", False),
+            metabolites=entry.get("metabolites", False),
         ),
         appearance=appearance,
         layer=row.get("layer") or None,

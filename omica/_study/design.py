@@ -30,7 +30,8 @@ class NotEstimable(ValueError):
 @dataclass(frozen=True)
 class Design:
     obs: pd.DataFrame
-    cells: bool
+    #: "cells", "samples", or "unclear" for those that were fitted as samples but could be cells.
+    observations: str
     sample_key: SampleKey
     #: A mask of the observations that are not empty.
     measured: np.ndarray
@@ -38,6 +39,10 @@ class Design:
     #: The arguments of the fit.
     batch_key: str | None = None
     keep: str | None = None
+
+    @property
+    def cells(self) -> bool:
+        return self.observations == "cells"
 
     @functools.cached_property
     def samples(self) -> Covariate | None:
@@ -68,7 +73,7 @@ class Design:
     @property
     def has_replicates(self) -> bool:
         """Cells are replicates only if the call says so."""
-        return not self.cells or self.sample_key is not None
+        return self.observations == "samples" or self.sample_key is not None
 
     def _possible_samples(self, tested: Covariate | None) -> list[str]:
         """For messages only. In bulk data, subjects are many groups with few members each.
@@ -79,7 +84,7 @@ class Design:
         own = None
         if tested is not None and tested.levels is not None and tested.name in self.obs:
             own = self.obs[tested.name].factorize()[0]
-        fewest = 3 if self.cells else max(3, np.sqrt(len(self.obs)))
+        fewest = 3 if self.observations != "samples" else max(3, np.sqrt(len(self.obs)))
         counts = {}
         for name, column in self.obs.items():
             codes = column.factorize()[0]
@@ -94,11 +99,12 @@ class Design:
     def ask_for_samples(self, tested: Covariate | None) -> str:
         names = self._possible_samples(tested)
         candidates = f"The columns that could be samples are {listed(names, 12)}. " if names else ""
+        unclear = "" if self.cells else "It is not clear whether these observations are cells. "
         return (
-            "Cells of one sample are no replicates, and counting them so finds effects that are not there. "
-            f"Pass the column of samples or donors as sample_key. {candidates}"
+            f"{unclear}Cells of one sample are no replicates, and counting them so finds effects that are "
+            f"not there. Pass the column of samples or donors as sample_key. {candidates}"
             "If each cell was treated on its own, as in Perturb-seq, or to compare regions within tissue "
-            "sections, pass sample_key=False."
+            "sections, pass sample_key=False. If they are bulk samples, fit with observations='samples'."
         )
 
     def check_replicates(self, named: Iterable[str], tested: Covariate | None = None) -> None:

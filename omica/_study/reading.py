@@ -58,4 +58,4 @@ def design_of(result: Result, sample_key: SampleKey, min_cells: int | None = Non
     measured = _measured(result)
     if not measured.all():
         logger.info("%d observations are empty, and were left out of the test.", (~measured).sum())
-    return Design(obs, result.model.cells, sample_key, measured, min_cells, batch_key, keep)
+    return Design(obs, result.model.observations, sample_key, measured, min_cells, batch_key, keep)

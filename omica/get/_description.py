@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from anndata import AnnData
 
-from .._assay.weights import ADDED_VARIANCE
+from .._assay.weights import weighting_in_words
 from .._names import listed, summarize_verdicts
 from .._naming.evidence import TOP_GENES
 from .._programs.select import OWN_VOCABULARY, labels_of, naming_of
@@ -13,12 +13,12 @@ from .._stored import DEFAULT_KEY, Result
 
 
 def weighting(result: Result) -> str:
-    if result.model.params.scale == "auto":
-        weighted = result.model.cells
-        return (
-            "centred" + f" and divided by √(their variance + {ADDED_VARIANCE} × the mean variance)" * weighted
-        )
-    return "centred and scaled" if result.model.params.scale else "centred"
+    """What was done to each feature after the preparation."""
+    model = result.model
+    if model.params.scale != "auto":
+        return "centred and scaled" if model.params.scale else "centred"
+    ways = [weighting_in_words(modality.preparation) for modality in model.modalities]
+    return " or ".join(dict.fromkeys(f"centred and {way}" if way else "centred" for way in ways))
 
 
 def has_confidence(result: Result) -> bool:

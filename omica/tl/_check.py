@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._assay.inputs import look_like_cells
+from .._assay.inputs import kind_of_observations
 from .._containers import check_anndata, obs_table, var_table
 from .._files.gene_names import ORIGINAL_NAME, SYMBOL_COLUMN, without_version
 from .._files.gene_sets import GeneSets, read_gene_sets
@@ -46,6 +46,7 @@ def check_annotations(
     min_cells: int | None = None,
     batch_key: str | None = None,
     keep: str | None = None,
+    values: str | Mapping[str, str] = "auto",
     observations: str = "auto",
     gene_sets: GeneSets | None = None,
     gene_symbols: str | None = None,
@@ -98,9 +99,11 @@ def check_annotations(
     named, forced = expand_entries(adata, as_list(covariates)), forced_kinds(categorical, numeric)
     read = read_covariates(adata, [*named, *forced, *as_list(sample_key or None)], forced, None, symbols)
     has_test = differential is not None or survival is not None
-    cells = (has_test or "spatial" in adata.obsm) and look_like_cells(adata, observations)
+    kind = "samples"
+    if has_test or "spatial" in adata.obsm:
+        kind = kind_of_observations(adata, values, observations)
     design = Design(
-        obs_table(adata), cells, sample_key, np.ones(adata.n_obs, bool), min_cells, batch_key, keep
+        obs_table(adata), kind, sample_key, np.ones(adata.n_obs, bool), min_cells, batch_key, keep
     )
     for item in read[: len(named)]:
         if isinstance(reason := checked(design, item), Unusable):

@@ -84,13 +84,14 @@ def ica(
     values
         The assay. `"counts"` are scaled by their size and logged. `"linear"` values and `"proportions"` are
         logged. `"intensities"` are brought to one level and logged, and in them and in `"log_intensities"`
-        a zero is missing. `"peaks"` get TF-IDF, `"antibodies"` a centred log ratio, and `"compositions"`
-        logs of their shares. `"log"`, `"betas"`, `"scaled"` and `"binary"` values are fitted as they are.
-        `"auto"` goes by what the data declares, and else by how the values behave.
+        a zero is missing. `"peaks"` get TF-IDF, `"antibodies"` a centred log ratio, `"cytometry"` an
+        arcsinh, and `"compositions"` logs of their shares. `"log"`, `"betas"`, `"scaled"` and `"binary"`
+        values are fitted as they are. `"auto"` goes by what the data declares, and else by how the values
+        behave.
     observations
-        `"cells"` for single cells and spots, or `"samples"` for bulk data. `"auto"` takes 50 or more
-        observations for cells if even their common genes are often zero, or if they have positions in
-        `obsm["spatial"]`.
+        `"cells"` for single cells and spots, or `"samples"` for bulk data. `"auto"` goes by their zeros,
+        their number and their positions. Where these leave it open, they are fitted as samples, and tests
+        ask for `sample_key`.
     layer
         The layer to fit, or `None` for `X`.
     use_raw
@@ -103,7 +104,8 @@ def ica(
         Fit this many of the most variable genes instead, or all for 0.
     scale
         `True` divides each gene by its standard deviation, and `False` leaves it. `"auto"` leaves bulk data,
-        and divides the genes of single cells by √(their variance + 1.2 × the mean variance).
+        but for Pareto scaling of metabolites, and divides the genes of single cells by √(their variance +
+        1.2 × the mean variance).
     batch_key
         A column of `obs`. The components are then those that its batches share. Cells are aligned type by
         type, so batches may differ in composition. Batches of bulk samples are centred.

@@ -5,6 +5,7 @@ from .antibodies import Antibodies
 from .binary import Binary
 from .compositions import Compositions
 from .counts import Counts
+from .cytometry import Cytometry
 from .intensities import Intensities
 from .linear import Linear, Proportions
 from .logs import Betas, LogIntensities, Logs, Scaled
@@ -23,6 +24,7 @@ ASSAYS: dict[str, Assay] = {
         LogIntensities(),
         Peaks(),
         Antibodies(),
+        Cytometry(),
         Compositions(),
         Binary(),
     )

@@ -22,7 +22,6 @@ _FEWEST_COMMON = 200
 
 
 def _refuse_empty_droplets(totals: np.ndarray) -> None:
-    totals = totals[totals > 0]
     median = np.median(totals)
     poorer_half = np.sort(totals)[: len(totals) // 2]
     if median < _EMPTY_DROPLET and poorer_half.sum() < _SHARE_OF_EMPTY_HALF * totals.sum():
@@ -65,17 +64,17 @@ class Counts(Assay):
         if look.negative_share or not (totals > 0).any():
             raise ValueError("Counts cannot be negative, nor all zero. Pass values='linear' or values='log'.")
         _refuse_logged_rows(given, totals)
+        depths, called = totals[totals > 0], self.called
+        if look.count_size is not None and (look.count_size != 1).any():
+            called = "counts that were scaled, as CPM are"
+            depths = depths / look.count_size[0]
         if look.is_normalised_counts:
             depths = look.totals / look.count_size
-            called = "counts that were scaled, as CPM are"
-        else:
-            depths = totals[totals > 0]
-            called = self.called
         # At the median depth, one count stays about 1, which is where log(1 + x) starts to compress.
         total = float(np.median(depths))
         in_total, scaled = given.own, f"to a total of {total:,.0f}"
         if given.cells:
-            _refuse_empty_droplets(totals)
+            _refuse_empty_droplets(depths)
         elif (steady := _steady_genes(look, given.own)) is not None:
             steady_totals = given.totals(steady)
             total *= float(np.median(steady_totals[totals > 0] / totals[totals > 0]))

@@ -13,22 +13,24 @@ from ..look import Look
 from ..preparation import Given, Plan, Units
 from ..units import Reference
 
-#: TPM have an upper decile of this or more, and the custom is to add 1 to them. Smaller units get less.
-_UPPER_DECILE_OF_TPM = 30
+#: The custom is to add 1 to TPM. That is about this many times a single read, and their upper decile is at
+#: least this many times more again.
+_ABOVE_NOISE = 30
 
 
 def _unit(look: Look) -> float:
-    """Below this level, the logarithm would mostly show noise."""
+    """Below this level, the logarithm would mostly show noise. It changes with the units of the values."""
     if look.negative_share:
         # Negative values show how large the background noise is.
-        background = -np.median(look.values[look.values < 0])
-        return max(float(background), 1.0)
-    floor = look.quantile(0.9) / _UPPER_DECILE_OF_TPM
-    if not look.has_zeros:
-        floor = min(floor, look.quantile(0.01))
-    if floor < 1:
-        return float(f"{floor:.0e}")
-    return 1.0
+        return float(-np.median(look.values[look.values < 0]))
+    if not look.largest:
+        return 1.0
+    if look.shared_total:
+        return max(look.shared_total / 1e6, look.quantile(0.001) / _ABOVE_NOISE)
+    if not look.zero_share:
+        return look.quantile(0.01) / _ABOVE_NOISE
+    one_read = float(np.median(look.floors_beside_zeros))
+    return min(look.quantile(0.9) / _ABOVE_NOISE, one_read * _ABOVE_NOISE)
 
 
 class Linear(Assay):
@@ -38,8 +40,11 @@ class Linear(Assay):
 
     def plan(self, given: Given) -> Plan:
         units = Units(base=2.0, unit=_unit(given.look))
-        divided = "x" if units.unit == 1 else f"x / {units.unit:.3g}"
-        return Plan(units, self.transform(units, 1 / units.unit), f"log2(1 + {divided}) was taken.")
+        divided = "x" if np.isclose(units.unit, 1, rtol=1e-3) else f"x / {units.unit:.3g}"
+        done = f"log2(1 + {divided}) was taken."
+        if given.look.negative_share:
+            done = f"those below zero, about {np.mean(given.look.values < 0):.1%}, became 0, and {done}"
+        return Plan(units, self.transform(units, 1 / units.unit), done)
 
     def convert(self, values: Any, rows: Any, reference: Reference, workers: Workers) -> Transform | None:
         """New values are logs already if they lie nearer to the reference's than their logs would."""
