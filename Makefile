@@ -60,7 +60,7 @@ check-docstrings: $(VENV)/.installed-test
 	$(BIN)/python docs/run_examples.py
 
 BENCHMARKS := speed atlas scoreboard confidence programs names trust errors pseudobulk batches cohorts patients \
-	donors tissue functions layers
+	donors tissue functions layers outliers
 
 benchmarks: $(addprefix benchmark-,$(BENCHMARKS))
 

@@ -12,6 +12,7 @@ from anndata import AnnData
 from . import Programs, datasets, get, io, pp, tl
 
 _NO_COVARIATES = "There were none to relate the components to. --samples adds a sample sheet."
+_NAMED_OUTLIERS = 10
 _NO_USAGE = "It was left out, because it needs counts, or logs that can be undone."
 
 
@@ -240,6 +241,11 @@ def _summary(adata: AnnData, symbols: str | None, folder: Path, key: str) -> str
     titles = dict(zip(table.index, get.sources(adata, labelled=True, key=key), strict=True))
     width = max(5, *map(len, titles.values()))
     lines = []
+    if get.has(adata, "outliers", key=key) and len(apart := get.outliers(adata, key=key)):
+        shown = ", ".join(apart.index[:_NAMED_OUTLIERS])
+        if len(apart) > _NAMED_OUTLIERS:
+            shown += f" and {len(apart) - _NAMED_OUTLIERS} more"
+        lines.append(f"Samples that stand apart, in outliers.csv: {shown}")
     for name, row in table[is_listed].iterrows():
         genes = " ".join(top.loc[top["component"] == name, "shown"])
         if "present_in" in table:

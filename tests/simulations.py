@@ -122,3 +122,20 @@ TIED_NULLS = {
     "logs of a panel that were never normalised": (never_normalised(2000, 200, 0, 0.9), {}),
     "logs of bulk counts that were never normalised": (never_normalised(60, 4000, 2.5, 0.9), {}),
 }
+
+
+def cohort(rng, n, *, p=2000, depth_spread=0.2, dispersion_spread=0.0, group=0, fault=None):
+    """Counts with five programs. The first `group` samples are treated, and the last has the `fault`."""
+    signatures = rng.normal(0, 0.6, (5, p)) * (rng.random((5, p)) < 0.05)
+    logs = rng.normal(4.5, 1.5, p) + rng.normal(size=(n, 5)) @ signatures
+    logs[:group] += rng.normal(0, 2, p) * (rng.random(p) < 0.2)
+    if fault == "noisy":
+        logs[-1] += rng.normal(0, 0.6, p)
+    if fault == "contaminated":
+        logs[-1] = np.logaddexp(logs[-1] + np.log(0.8), rng.normal(4.5, 1.5, p) + np.log(0.2))
+    if fault == "own genes":
+        logs[-1, : p // 50] += np.log(16)
+    if fault == "shallow":
+        logs[-1] -= np.log(50)
+    rate = np.exp(logs) * rng.lognormal(0, depth_spread, (n, 1))
+    return negative_binomial(rng, rate, 0.08 * rng.lognormal(0, dispersion_spread, (n, 1)))

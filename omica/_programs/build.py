@@ -11,6 +11,7 @@ import pandas as pd
 from .._assay.data import Data, Weighting
 from .._assay.units import appearance_of
 from .._fit.components import Components
+from .._fit.outliers import find_outliers, log_outliers
 from .._fit.space import Space
 from .._fit.steps import Decomposition, decompose
 from .._ica.settings import Settings
@@ -65,6 +66,8 @@ def fit(data: Data, space: Space, request: Request, batch_names: np.ndarray | No
     components = found.components
     unmixing = space.on_genes(components.unmixing)
     scores = score_fitted(data, space, unmixing, request.lazy)
+    scores = replace(scores, outliers=find_outliers(data, found.table, scores.sources))
+    log_outliers(scores.outliers)
     table = _component_table(found, space.data, scores.sources, request.settings)
     known_batches, batch_axes = space.known_batches(batch_names, unmixing)
     genes = replace(chosen_genes(data, components, unmixing), batch_axes=batch_axes)

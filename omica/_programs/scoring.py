@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._assay.complete import with_gaps
+from .._fit.outliers import Outliers
 from .._matrix import Matrix, Transform, as_matrix, float_dtype
 from .._workers import Workers
 
@@ -69,3 +70,5 @@ class Scores:
     residuals: np.ndarray | None = None
     #: What the correction of batches took out of the sources. Tests put it back.
     shifts: np.ndarray | None = None
+    #: Of a fit of bulk samples: which stand apart from the rest.
+    outliers: Outliers | None = None

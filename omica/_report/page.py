@@ -117,6 +117,7 @@ def render(
         facts=notes | get.description(adata, key=key),
         methods=get.methods(adata, key=key).split("\n"),
         files=files,
+        outliers=get.outliers(adata, key=key) if get.has(adata, "outliers", key=key) else None,
         cards=list(cards.values()),
         n_fitted=len(every_name),
         imported_from=settings["imported_from"],

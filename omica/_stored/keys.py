@@ -38,6 +38,10 @@ class Keys:
         return f"{self.uns}_shifts"
 
     @property
+    def outliers(self) -> str:
+        return f"{self.uns}_outliers"
+
+    @property
     def reliable(self) -> str:
         return f"{self.sources}_reliable"
 

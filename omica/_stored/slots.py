@@ -9,6 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._containers import Slot, is_mudata
+from .._fit.outliers import Outliers
 from .._programs.genes import ABSENT, GeneTable
 from .._programs.scoring import Origin, Scores
 from .format import GENE_COLUMNS, GENE_MATRICES
@@ -93,6 +94,12 @@ class Slots:
             return None
         return self._array("obsm", self.keys.origin)[:, 0]
 
+    def outliers(self) -> Outliers | None:
+        if self.keys.outliers not in self.adata.obsm:
+            return None
+        stands_apart, residual, component = self._array("obsm", self.keys.outliers).T
+        return Outliers(stands_apart == 1, residual, np.nan_to_num(component, nan=-1).astype(int))
+
     def positions_changed(self) -> bool:
         """Since `tl.spatial` ran. It keeps a copy, because a digest could not vouch for a subset."""
         obsm = self.adata.obsm
@@ -122,6 +129,9 @@ class Slots:
         adata.obsm[keys.origin] = origin
         if scores.shifts is not None:
             adata.obsm[keys.shifts] = scores.shifts
+        if scores.outliers is not None:
+            outliers = scores.outliers
+            adata.obsm[keys.outliers] = np.c_[outliers.stands_apart, outliers.residual, outliers.component]
         if scores.residuals is not None:
             adata.obs[keys.column("residual")] = scores.residuals
         own = genes.take(places)
@@ -151,7 +161,7 @@ def _write_origin(columns: np.ndarray, rows: Any, origin: Origin) -> None:
 def erase(adata: AnnData, keys: Keys) -> None:
     for slot, names in [
         (adata.obsm, [keys.sources, keys.reliable, keys.origin, keys.usage, keys.smooth, keys.positions]),
-        (adata.obsm, [keys.shifts]),
+        (adata.obsm, [keys.shifts, keys.outliers]),
         (adata.obs, [keys.column("residual")]),
         (adata.varm, [keys.signatures, keys.unmixing, keys.covariances, keys.origin, keys.spectra]),
         (adata.varm, [keys.batch_axes]),

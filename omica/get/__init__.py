@@ -19,6 +19,7 @@ from ._methods import methods
 from ._modalities import variance_by_modality
 from ._modules import gene_sets, modules, network
 from ._obs import obs
+from ._outliers import outliers
 from ._programs import programs
 from ._recurrence import recurrence
 from ._settings import settings
@@ -39,6 +40,7 @@ __all__ = [
     "modules",
     "network",
     "obs",
+    "outliers",
     "positions",
     "programs",
     "recurrence",

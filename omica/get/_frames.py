@@ -293,7 +293,9 @@ def enrichment(adata: AnnData, components: Selection = None, *, key: str = DEFAU
 
 def has(
     adata: AnnData,
-    table: Literal["correlations", "differential", "enrichment", "recurrence", "spatial", "survival"],
+    table: Literal[
+        "correlations", "differential", "enrichment", "outliers", "recurrence", "spatial", "survival"
+    ],
     *,
     key: str = DEFAULT_KEY,
 ) -> bool:
@@ -305,7 +307,10 @@ def has(
     >>> omica.tl.ica(adata, 3)
     >>> tested = omica.get.has(adata, "correlations")
     """
-    return Result(adata, key).has(one_of("table", table, TABLES))
+    result = Result(adata, key)
+    if one_of("table", table, (*TABLES, "outliers")) == "outliers":
+        return result.slots.outliers() is not None
+    return result.has(table)
 
 
 def scan(adata: AnnData, *, key: str = SCAN_KEY) -> pd.DataFrame:

@@ -28,6 +28,7 @@ OUTPUTS = (
     "result.h5ad",
     "result.h5mu",
     "report.html",
+    "outliers.csv",
     "components.csv",
     "programs.h5ad",
     "sources.csv",
@@ -117,6 +118,9 @@ def _write_tables(adata: ad.AnnData, folder: Path, symbols: str | None, key: str
     tables["usage"] = pd.DataFrame(columns=["observation"])
     if "usage" in get.settings(adata, key=key)["activities"]:
         tables["usage"] = get.usage(adata, key=key).rename_axis("observation").reset_index()
+    tables["outliers"] = pd.DataFrame(columns=["observation"])
+    if get.has(adata, "outliers", key=key):
+        tables["outliers"] = get.outliers(adata, key=key).rename_axis("observation").reset_index()
     for name, test in _TESTS.items():
         tables[name] = get.tests(adata, test, key=key)
     for name, test in _OTHER_TABLES.items():
@@ -140,6 +144,7 @@ def _contents(adata: ad.AnnData, key: str) -> dict[str, str]:
 
     return {
         "supplement.xlsx": "A workbook of the components and their genes, for a paper's supplement.",
+        "outliers.csv": "The samples that stand apart from the rest, where bulk samples were fitted.",
         "components.csv": "Each component's name, statistics and verdict.",
         "modules.csv": "All genes of every module.",
         "top_genes.csv": "The 50 most specific genes of each component.",
