@@ -58,9 +58,9 @@ def real():
     bad, good = yeast.loc[is_bad, "listed"], yeast.loc[~is_bad, "listed"]
     counts = [f"`{name}` {obs['listed'].sum()} of {len(obs)}" for name, obs in cohorts.items()]
     return (
-        f"In `yeast_snf2_48reps`, {bad.sum()} of the {len(bad)} replicates that Schurch et al. call bad are "
-        f"listed, and {good.sum()} of the {len(good)} good ones.\n"
-        f"The other cohorts have no such labels. They list: {', '.join(counts)}."
+        f"In `yeast_snf2_48reps`, it lists {bad.sum()} of the {len(bad)} replicates that Schurch et al. call "
+        f"bad, and {good.sum()} of the {len(good)} good ones.\n"
+        f"The other cohorts have no such labels. It lists, in {', '.join(counts)}."
     )
 
 

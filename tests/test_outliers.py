@@ -112,6 +112,12 @@ def test_what_was_not_checked_says_so(fit):
             omica.get.outliers(adata)
 
 
+def test_most_listed_yeast_replicates_are_the_authors_bad_ones(real):
+    yeast = real("yeast_snf2_48reps")
+    quality = yeast.obs.loc[listed(yeast), "quality"]
+    assert (quality == "bad").sum() > (quality == "good").sum()
+
+
 def test_the_log_counts_them(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("omica"), "propagate", True)
     with caplog.at_level("INFO", "omica"):
