@@ -59,7 +59,7 @@ check-released-pages: $(VENV)/.installed-test
 check-docstrings: $(VENV)/.installed-test
 	$(BIN)/python docs/run_examples.py
 
-BENCHMARKS := speed atlas scoreboard confidence programs names trust errors pseudobulk batches cohorts patients \
+BENCHMARKS := speed atlas assays scoreboard confidence programs names trust errors pseudobulk batches cohorts patients \
 	donors tissue functions layers outliers
 
 benchmarks: $(addprefix benchmark-,$(BENCHMARKS))

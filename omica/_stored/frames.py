@@ -25,7 +25,9 @@ def storable(entry: Any) -> Any:
 
 def long_frame(stored: Any) -> pd.DataFrame:
     """A copy whose text has the dtype that this pandas gives to text, however it was stored."""
-    return pd.DataFrame(stored).reset_index(drop=True).infer_objects().copy()
+    frame = pd.DataFrame(stored).reset_index(drop=True)
+    # On a whole frame, pandas 3 infers nothing for text columns that lie in one block.
+    return pd.DataFrame({name: column.infer_objects() for name, column in frame.items()}, frame.index)
 
 
 def with_plain_numbers(entry: Any) -> Any:

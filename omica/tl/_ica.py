@@ -167,6 +167,8 @@ def ica(
         Among them, whether the gene was `fitted` and `estimated`, and its `mean`, `std` and `scale`.
     `obsm["ica_origin"]`, shape `(n_obs, 3)`
         Which fit each observation belongs to, and how it was scaled.
+    `obsm["ica_outliers"]`, shape `(n_obs, 3)`
+        For bulk samples, what `get.outliers` reads.
     `uns["ica"]`
         The table of `get.components`, the arguments, the preparation and the reason for each automatic
         choice.
