@@ -113,6 +113,33 @@ def never_normalised(n, p, level, depth_spread):
     return draw
 
 
+def depth_only_peaks(rng, binary=False, n=500, p=2000):
+    counts = rng.poisson(rng.lognormal(-2.5, 1.2, p) * rng.lognormal(0, 1, (n, 1)))
+    return sparse.csr_matrix(counts > 0 if binary else counts, dtype=np.float32)
+
+
+def depth_only_antibodies(p, background, n=1000):
+    """The background is the same at any depth."""
+
+    def draw(rng):
+        rate = rng.lognormal(2, 1.5, p) * rng.lognormal(0, 0.8, (n, 1))
+        return negative_binomial(rng, rate + background * rng.lognormal(1, 0.5, p), 0.1)
+
+    return draw
+
+
+def depth_only_taxa(rng, n=120, p=400):
+    return negative_binomial(rng, rng.lognormal(1, 2.2, p) * rng.lognormal(0, 1, (n, 1)), 0.5)
+
+
+UNEQUAL_NULLS |= {
+    "peaks that differ only in depth": (depth_only_peaks, {"values": "peaks"}),
+    "the same peaks, as 0 and 1": (lambda rng: depth_only_peaks(rng, binary=True), {"values": "peaks"}),
+    "40 antibodies that differ only in depth": (depth_only_antibodies(40, 0), {"values": "antibodies"}),
+    "120 such antibodies, with background": (depth_only_antibodies(120, 1), {"values": "antibodies"}),
+    "taxa that differ only in depth": (depth_only_taxa, {"values": "compositions"}),
+}
+
 #: Data whose genes or observations depend on each other, though not through any program.
 TIED_NULLS = {
     **{f"independent counts of {p} genes": (few_genes(p), {}) for p in (10, 20, 30)},

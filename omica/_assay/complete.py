@@ -16,6 +16,7 @@ from .._matrix.filled import FilledMatrix
 from .._matrix.memory import take_genes
 from .._workers import Workers
 from .gaps import Gaps
+from .plexes import plexes_of
 
 #: A feature is fitted if it is seen in a group of this many, and in this share of a large study.
 _FEWEST_SEEN, _FEWEST_SHARE = 3, 0.02
@@ -32,6 +33,8 @@ class Completed:
     observed: np.ndarray
     #: What the filled values lack of each gene's variance, since they have no noise.
     lacking_variance: np.ndarray
+    #: Each sample's plex, if the gaps show any.
+    plex: np.ndarray | None
 
     def matrix(self, workers: Workers) -> Matrix:
         return FilledMatrix(self.filled, self.gene_by_gene, workers)
@@ -79,9 +82,14 @@ def complete(
 ) -> Completed:
     gaps = Gaps(values, blocks, borrowed)
     start = gaps.gene_by_gene()
-    ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
+    plex = plexes_of(gaps.missing) if len(blocks) == 1 else None
+    if plex is None:
+        ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
+        gene_by_gene = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
+    else:
+        # What the run of a plex has missed is not absent from its samples.
+        ceilings, gene_by_gene = np.full_like(start, np.inf), start
     filled, noise = gaps.from_all_genes(start, ceilings)
-    gene_by_gene = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
     # That a gene is absent from a group is an observation too.
     observed = (gaps.seen + np.isfinite(ceilings).sum(axis=0)) / len(values)
-    return Completed(filled, gene_by_gene, observed, noise * (1 - observed))
+    return Completed(filled, gene_by_gene, observed, noise * (1 - observed), plex)

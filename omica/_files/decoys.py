@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 #: Columns in which `+` or True marks such a row.
-_FLAG = r"(?i)(is[ _.]?)?(reverse|decoy|(potential[ _.])?contaminant|only[ _.](identified[ _.])?by[ _.]site)"
+_FLAG = r"(?i)(is[ _.]?)?(reverse|decoy|(potential[ _.])?contaminant)"
+_SITE_FLAG = r"(?i)(is[ _.]?)?only[ _.](identified[ _.])?by[ _.]site"
 #: Columns that name the row's own protein, as against others that share its peptides.
 _PROTEIN = r"(?i)(PG\.)?protein([ _.]?(groups?|accessions?)| ?ids?)?|accession"
 _TAG = re.compile(
@@ -25,12 +26,23 @@ def _tagged(names: pd.Index | pd.Series) -> np.ndarray:
     return np.array([("_" in text or "-" in text) and _TAG.search(text) is not None for text in texts], bool)
 
 
+def _flagged(features: pd.DataFrame, flag: str) -> np.ndarray:
+    columns = [at for at, heading in enumerate(features.columns) if re.fullmatch(flag, str(heading))]
+    marks = np.zeros(len(features), bool)
+    for at in columns:
+        marks |= features.iloc[:, at].astype(object).isin(["+", True, "True"]).to_numpy()
+    return marks
+
+
+def is_only_site(features: pd.DataFrame) -> np.ndarray:
+    """Marks the proteins that were identified only by a modified peptide."""
+    return _flagged(features, _SITE_FLAG)
+
+
 def is_decoy(features: pd.DataFrame) -> np.ndarray:
-    """Marks decoys, contaminants and mere sites, by the features' names and annotations."""
-    marks = _tagged(features.index)
+    """Marks decoys and contaminants, by the features' names and annotations."""
+    marks = _tagged(features.index) | _flagged(features, _FLAG)
     for at, heading in enumerate(map(str, features.columns)):
-        if re.fullmatch(_FLAG, heading):
-            marks |= features.iloc[:, at].astype(object).isin(["+", True, "True"]).to_numpy()
-        elif re.fullmatch(_PROTEIN, heading):
+        if re.fullmatch(_PROTEIN, heading):
             marks |= _tagged(features.iloc[:, at])
     return marks

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -18,6 +20,7 @@ from .pool import Pool
 from .programs import PooledPrograms
 from .replication import halved, replication
 from .sides import stands_out
+from .technical import follows_depth, follows_plex
 
 #: A program of fewer observations leaves too few for each half, if they are also this small a share of all.
 _FEW_CARRIERS, _SMALL_SHARE = 8, 0.25
@@ -57,6 +60,7 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
     sources = standard_scores(sample.product(components.unmixing, sample.product_dtype))
     weights = standard_scores(components.signatures[sample.varies])
     directions = programs.each(lambda pool: pool.directions)
+    strength = replace(strength, only_depth=follows_depth(sources, directions, strength, pilot))
     kurtosis = skewness_and_kurtosis(sources)[1].astype(np.float64)
     # Where m of n observations have a source alike, its fourth moment is n / m.
     carriers = sample.n_obs / np.maximum(kurtosis + 3, 1)
@@ -67,6 +71,7 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
             "variance": components.variances / sample.variance[sample.varies].mean(),
             "signal_to_noise": strength.signal_to_noise,
             "only_depth": strength.only_depth,
+            "plex": follows_plex(sources, sample),
             "cell_sampling": from_cell_sampling(components.unmixing, sample),
             "gaussian": _gaussian(programs, strength, pilot, settings),
             "one_observation": carried_by_one_observation(sources),

@@ -16,6 +16,7 @@ import scipy
 from .._matrix import as_matrix, dense_array
 from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.standardized import Standardized
+from .._stats.vectors import unit_columns
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/trust.py shows what it buys.
 MARGIN = 2.0
@@ -272,6 +273,21 @@ class NoiseTest:
                 if ratio[at] > 1:
                     residual.take(at)
         return Strength(ratio[first:], only_depth[first:], weights)
+
+    def shares_following_level(self, patterns: np.ndarray, source: np.ndarray) -> np.ndarray:
+        """The share of each pattern over the genes that smooth curves over their levels explain.
+
+        A program raises the means of its own genes, so this is a geometric mean over the ends of `source`.
+        """
+        levels = [self.data.level]
+        if self.data.level_is_mean:
+            levels = _Design(self.data, source).levels_at_ends(-1)
+        patterns = unit_columns(patterns[self._varies].astype(np.float64), centred=True)
+        shares = []
+        for level in levels:
+            curves = np.c_[self._curves(level), np.ones(len(patterns))]
+            shares.append([_smooth_part(pattern, np.ones(len(curves)), curves) for pattern in patterns.T])
+        return np.prod(shares, axis=0) ** (1 / len(levels))
 
     def strength_under(self, weights: np.ndarray, sources: np.ndarray) -> Strength:
         """Like `strength`, where the observations' weights are known from it."""

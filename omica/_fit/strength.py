@@ -10,7 +10,7 @@ from .pilot import Pilot
 from .programs import PooledPrograms
 
 #: A program counts as made of some principal components if they have over this share of it.
-_MOSTLY = 0.5
+MOSTLY = 0.5
 #: Keeps the logarithm of a strength finite.
 _WEAKEST = 1e-3
 
@@ -46,7 +46,7 @@ def strength_of(programs: PooledPrograms, pilot: Pilot) -> Strength:
     directions = programs.each(lambda pool: pool.directions)
     sources = pilot.sample.product(unit_columns(directions), pilot.sample.product_dtype)
     shares = (programs.each(lambda pool: pool.axes).T @ pilot.whitening.axes) ** 2
-    is_signal = shares @ (components.signal_to_noise > 1) > _MOSTLY
+    is_signal = shares @ (components.signal_to_noise > 1) > MOSTLY
     across_observations = programs.each(lambda pool: np.full(len(pool), pool.side == "obs"))
     added = _added(pilot, sources, is_signal | across_observations)
     logs = np.log(np.maximum(components.signal_to_noise, _WEAKEST))
@@ -57,6 +57,6 @@ def strength_of(programs: PooledPrograms, pilot: Pilot) -> Strength:
 
     depth = unit_columns(pilot.whitening.scores[:, components.only_depth])
     with_depth = (unit_columns(sources).T @ depth) ** 2
-    is_depth = (with_depth.sum(axis=1) > _MOSTLY) & (added.signal_to_noise <= 1)
+    is_depth = (with_depth.sum(axis=1) > MOSTLY) & (added.signal_to_noise <= 1)
     of_depth = with_depth @ components.signal_to_noise[components.only_depth]
     return Strength(np.where(is_depth, of_depth, strength), is_depth | added.only_depth, added.weights)

@@ -28,6 +28,8 @@ def _verdict(program: Any) -> tuple[str, str]:
         return "outlier", "A single observation has most of its variance."
     if program.one_gene:
         return "outlier", "It rests on single genes, which hardly vary together."
+    if program.plex:
+        return "technical", "It is a batch effect: it follows which features are missing, as TMT plexes do."
     if strength <= (FAINT if program.holds_out else 1):
         return "noise", f"It explains only {strength:.0%} of what noise can."
     if program.cell_sampling:

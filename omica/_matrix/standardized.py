@@ -41,6 +41,10 @@ class Standardized:
     centred_batches: np.ndarray | None = None
     #: For sums of cells: a matrix of this shape with only the noise that comes from the choice of cells.
     sampling_noise: np.ndarray | None = None
+    #: The log of what each observation was divided by, if it was.
+    depth: np.ndarray | None = None
+    #: Each sample's plex, if the gaps show any.
+    plex: np.ndarray | None = None
 
     def in_natural_scale(self) -> Standardized:
         return replace(self, scale=self.natural_scale)
@@ -108,11 +112,20 @@ class Standardized:
     def of_rows(self, index: np.ndarray) -> Standardized:
         matrix = self.matrix.of_rows(index) or as_matrix(self.matrix.rows(index), self.workers)
         moments = matrix.moments()
-        batches = None if self.centred_batches is None else self.centred_batches[index]
         varies = self.varies & (moments.squares > 0)
-        noise = None if self.sampling_noise is None else self.sampling_noise[index]
+
+        def taken(values: np.ndarray | None) -> np.ndarray | None:
+            return None if values is None else values[index]
+
         return replace(
-            self, matrix=matrix, moments=moments, varies=varies, centred_batches=batches, sampling_noise=noise
+            self,
+            matrix=matrix,
+            moments=moments,
+            varies=varies,
+            centred_batches=taken(self.centred_batches),
+            sampling_noise=taken(self.sampling_noise),
+            depth=taken(self.depth),
+            plex=taken(self.plex),
         )
 
     def of_genes(self, mask: np.ndarray) -> Standardized:

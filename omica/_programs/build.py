@@ -13,6 +13,7 @@ from .._assay.units import appearance_of
 from .._fit.components import Components
 from .._fit.space import Space
 from .._fit.steps import Decomposition, decompose
+from .._fit.technical import with_depth_and_plex
 from .._ica.settings import Settings
 from .._ica.shape import shape_of, standard_scores
 from .._matrix.base import SMALL
@@ -61,7 +62,8 @@ class Fit:
 
 
 def fit(data: Data, space: Space, request: Request, batch_names: np.ndarray | None) -> Fit:
-    found = decompose(space.data, request.settings, request.independent, request.lazy)
+    to_fit = with_depth_and_plex(space.data, data)
+    found = decompose(to_fit, request.settings, request.independent, request.lazy)
     components = found.components
     unmixing = space.on_genes(components.unmixing)
     scores = score_fitted(data, space, unmixing, request.lazy)

@@ -12,6 +12,7 @@ from .._checks import one_of
 from .._fit.components import SHARING_RIDGE
 from .._stats.robust import center_and_spread
 from .background import SCORES
+from .bulk_cut import peak_of
 from .genes import GeneTable
 from .model import Programs
 from .select import gene_names, with_components
@@ -23,8 +24,6 @@ _PRIOR_CELLS = 50
 #: In bulk data, it is taken to be larger by this many typical genes' variance. The variance of a gene there
 #: mostly comes from its programs, so dividing by all of it would flatten the strongest members.
 _PRIOR_GENES = 4
-#: The peak of a signature is the mean of this many genes.
-_PEAK_GENES = 3
 
 
 class GeneScores:
@@ -184,8 +183,7 @@ class GeneScores:
         """The size of the z-scores of the strongest genes."""
         if self.stand_in is not None:
             return self.stand_in.peak[self.place(component, code)]
-        sizes = np.abs(self.z_of_all(component, code))
-        return np.partition(sizes, -min(_PEAK_GENES, len(sizes)))[-_PEAK_GENES:].mean()
+        return peak_of(self.z_of_all(component, code))
 
     def _as_z(self, scores: np.ndarray, component: int, code: int) -> np.ndarray:
         centre, spread = self.centre_and_spread(component, code)

@@ -9,17 +9,13 @@ import pandas as pd
 
 from .._checks import one_of
 from .._stats.robust import least_beyond_normality, least_discoveries
+from .bulk_cut import JUST_BELOW, cut_below
 from .gene_scores import GeneScores, ranked
 from .model import Model, Programs
 from .select import Selection, select
 
 #: The usual threshold of each method: a z-score, a false discovery rate, and iModulonDB's K².
 THRESHOLDS = {"z": 4.0, "fdr": 0.05, "imodulon": 550.0}
-#: In bulk data, a strong program also moves many genes a little. So the cut starts at this z-score, and
-#: rises by this share of the way to the mean of the three strongest genes.
-BULK_START, BULK_RISE = 3.0, 0.3
-#: A cutoff is the score of a module's weakest gene, which must pass it again despite rounding.
-_JUST_BELOW = 1 - 1e-6
 
 
 def check_cut(method: str, threshold: float | None) -> None:
@@ -33,7 +29,7 @@ def fdr_cutoffs(genes: GeneScores, component: int, code: int, rates: np.ndarray)
     if genes.stand_in is not None:
         at = genes.place(component, code)
         return np.array([genes.stand_in.cutoffs("fdr", rate)[at] for rate in rates])
-    return _JUST_BELOW * least_discoveries(genes.z_of_all(component, code), rates)
+    return JUST_BELOW * least_discoveries(genes.z_of_all(component, code), rates)
 
 
 def imodulon_cutoffs(genes: GeneScores, component: int, code: int, limits: np.ndarray) -> np.ndarray:
@@ -55,7 +51,7 @@ def _cutoff(genes: GeneScores, component: int, code: int, method: str, threshold
     if method == "fdr":
         return fdr_cutoffs(genes, component, code, np.array([cutoff]))[0]
     if threshold is None and not genes.programs.cells:
-        rising = BULK_START + BULK_RISE * max(genes.peak(component, code) - BULK_START, 0)
+        rising = cut_below(genes.peak(component, code))
         # A program may be absent from a modality, whose noise must then stay out of the module.
         return max(rising, cutoff) if genes.programs.modality_names else rising
     return cutoff

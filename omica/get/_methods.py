@@ -8,8 +8,9 @@ from importlib.metadata import version
 from anndata import AnnData
 
 from .._names import CONFIDENT
+from .._programs.bulk_cut import BULK_RISE, BULK_START
 from .._programs.halves import TOP_GENES
-from .._programs.modules import BULK_RISE, BULK_START, THRESHOLDS
+from .._programs.modules import THRESHOLDS
 from .._stored import DEFAULT_KEY, Result, table_name
 from .._study.recurrence import LEAST_COHERENCE
 from ._description import description, has_confidence, n_rotated_anew, solver_settings, tails, weighting
@@ -122,7 +123,8 @@ def module_rule(result: Result, method: str, threshold: float | None) -> str:
     if threshold is None and not result.model.cells:
         return (
             f"the genes with an absolute robust z-score of at least {BULK_START:g}, plus {BULK_RISE:.0%} "
-            f"of what the three strongest genes had on average beyond {BULK_START:g}"
+            f"of what the three strongest genes had on average beyond {BULK_START:g} (or less, to keep those "
+            "of the three that were significant after Bonferroni's correction)"
             + f", and at least {cutoff:g}"
             * bool(result.model.modality_names)
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._files.decoys import is_decoy
+from .._files.decoys import is_decoy, is_only_site
 from .._log import logger
 from ._layout import Layout
 
@@ -148,7 +148,7 @@ def without_decoys(layout: Layout, cells: pd.DataFrame) -> pd.DataFrame:
     if export_of(layout.header) is None:
         return cells
     features = cells.iloc[:, : len(layout.header)].set_axis(layout.header, axis=1)
-    marked = is_decoy(features.set_axis(cells[layout.names]))
+    marked = is_decoy(features.set_axis(cells[layout.names])) | is_only_site(features)
     if not marked.any():
         return cells
     if marked.all():

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from .._assay.own import own_features
+from .._assay.own import of_one_type
 from .._checks import check_memory
 from .._files.damage import check_hdf5, decoding
 from .._files.gene_names import ORIGINAL_NAME
@@ -194,7 +194,7 @@ def _joined_samples(samples: dict[str, ad.AnnData]) -> ad.AnnData:
 
 def _finished(adata: ad.AnnData) -> ad.AnnData:
     """With one type of features. 10x names genes by their symbols, some of which repeat."""
-    own, left_out = own_features(adata.var)
+    own, left_out = of_one_type(adata.var)
     if not own.all():
         logger.info("%s", left_out)
         adata = adata[:, own].copy()

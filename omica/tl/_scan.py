@@ -15,6 +15,7 @@ from .._checks import one_of, positive_integer
 from .._containers import Default, MuData, check_writable
 from .._fit.scan import scan
 from .._fit.subsample import draw_subsample
+from .._fit.technical import with_depth_and_plex
 from .._ica.settings import resolve_settings
 from .._log import logger
 from .._workers import start_workers
@@ -104,7 +105,7 @@ def scan_n_comps(
         }
         modalities = prepare_modalities(adata, slots, None, workers, **wishes)
         data = assemble(modalities, adata.n_obs, resolve_weighting(scale), workers, whitening=False)
-        sample = draw_subsample(data.standardized)
+        sample = draw_subsample(with_depth_and_plex(data.standardized, data))
         summary, components, side = scan(sample, settings, independent, ks, time_limit)
     suggested, n_reliable = summary.loc[summary["suggested"], ["n_comps", "reliable"]].iloc[0].tolist()
     logger.info("The scan suggests n_comps=%d, which gives %d reliable components.", suggested, n_reliable)

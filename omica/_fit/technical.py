@@ -1,0 +1,72 @@
+"""Does a program only follow how the observations were measured: their depth, or their plex?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._assay.data import Data
+from .._matrix.standardized import Standardized
+from .._stats.vectors import unit_columns
+from .noise import Strength
+from .pilot import Pilot
+from .strength import MOSTLY
+
+#: The curve of a source over depth. It bends as counts saturate, but is too stiff to step between two types.
+_DEGREE = 3
+
+
+def with_depth_and_plex(values: Standardized, data: Data) -> Standardized:
+    """With what the preparation knows of each observation, and the prepared `values` no longer show."""
+    if data.completed is not None:
+        values = replace(values, plex=data.completed.plex)
+    transform = data.modalities[0].transform
+    factor = None if transform is None else transform.factor
+    if len(data.modalities) > 1 or not isinstance(factor, np.ndarray) or len(factor) != values.n_obs:
+        return values
+    # An empty observation has a factor of 0, and counts as the shallowest.
+    return replace(values, depth=-np.log(np.where(factor > 0, factor, factor.max()), dtype=np.float64))
+
+
+def _curves_over_depth(sample: Standardized) -> np.ndarray:
+    """Orthonormal columns. Where no depth was divided out, it is still in the sum of the values."""
+    depth = sample.depth
+    if depth is None:
+        depth = sample.product(sample.scale[:, None], sample.product_dtype)[:, 0].astype(np.float64)
+    if not np.ptp(depth):
+        return np.empty((sample.n_obs, 0))
+    return np.linalg.qr(np.vander(depth - depth.mean(), _DEGREE + 1, increasing=True))[0][:, 1:]
+
+
+def follows_depth(
+    sources: np.ndarray, directions: np.ndarray, strength: Strength, pilot: Pilot
+) -> np.ndarray:
+    """Cell types differ in depth too, so a source that follows it must also lack genes of its own.
+
+    Either its weights follow the genes' levels, or its effects do, and at equal depth it is only noise.
+    """
+    sample, noise = pilot.sample, pilot.noise
+    curves, sources = _curves_over_depth(sample), unit_columns(sources)
+    along = curves.T @ sources
+    follows = (along**2).sum(axis=0) > MOSTLY
+    for at in np.flatnonzero(follows & ~strength.only_depth):
+        source = sources[:, [at]]
+        effects = sample.transposed_product(source, sample.product_dtype)
+        of_weights, of_effects = noise.shares_following_level(np.c_[directions[:, at], effects], source)
+        follows[at] = of_weights > MOSTLY
+        if not follows[at] and of_effects > MOSTLY:
+            at_equal_depth = source - curves @ along[:, [at]]
+            rated = noise.strength_under(strength.weights, np.c_[curves, at_equal_depth])
+            follows[at] = rated.signal_to_noise[-1] <= 1
+    return follows | strength.only_depth
+
+
+def follows_plex(sources: np.ndarray, sample: Standardized) -> np.ndarray:
+    """Whether most of each source's variance lies between the plexes, beyond what chance puts there."""
+    if sample.plex is None:
+        return np.zeros(sources.shape[1], bool)
+    members = sample.plex[:, None] == np.unique(sample.plex)
+    between = ((unit_columns(members.astype(float)).T @ unit_columns(sources)) ** 2).sum(axis=0)
+    n, n_plexes = members.shape
+    return (1 - between) * (n - 1) < (1 - MOSTLY) * (n - n_plexes)
