@@ -16,7 +16,6 @@ import scipy
 from .._matrix import as_matrix, dense_array
 from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.standardized import Standardized
-from .._stats.vectors import unit_columns
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/trust.py shows what it buys.
 MARGIN = 2.0
@@ -74,7 +73,7 @@ def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> flo
     return float((centre + margin * scale) / (n * weight * v.sum()))
 
 
-def _smooth_curves(level: np.ndarray) -> np.ndarray:
+def smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
     # Means on both sides of zero are no levels of expression.
     has_levels = np.mean(level < 0) < 0.25 and level.any()
@@ -206,8 +205,8 @@ class NoiseTest:
         """Smooth curves over the levels, for each modality on its own, in the units of the fit."""
         modality, level = self.data.modality[self._varies], level[self._varies]
         if modality[0] == modality[-1]:
-            return _smooth_curves(level) * self._weights[:, None]
-        curves = [_smooth_curves(level[modality == code]) for code in np.unique(modality)]
+            return smooth_curves(level) * self._weights[:, None]
+        curves = [smooth_curves(level[modality == code]) for code in np.unique(modality)]
         return scipy.linalg.block_diag(*curves) * self._weights[:, None]
 
     @functools.cached_property
@@ -274,20 +273,8 @@ class NoiseTest:
                     residual.take(at)
         return Strength(ratio[first:], only_depth[first:], weights)
 
-    def shares_following_level(self, patterns: np.ndarray, source: np.ndarray) -> np.ndarray:
-        """The share of each pattern over the genes that smooth curves over their levels explain.
-
-        A program raises the means of its own genes, so this is a geometric mean over the ends of `source`.
-        """
-        levels = [self.data.level]
-        if self.data.level_is_mean:
-            levels = _Design(self.data, source).levels_at_ends(-1)
-        patterns = unit_columns(patterns[self._varies].astype(np.float64), centred=True)
-        shares = []
-        for level in levels:
-            curves = np.c_[self._curves(level), np.ones(len(patterns))]
-            shares.append([_smooth_part(pattern, np.ones(len(curves)), curves) for pattern in patterns.T])
-        return np.prod(shares, axis=0) ** (1 / len(levels))
+    def levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:
+        return _Design(self.data, source).levels_at_ends(-1)
 
     def strength_under(self, weights: np.ndarray, sources: np.ndarray) -> Strength:
         """Like `strength`, where the observations' weights are known from it."""

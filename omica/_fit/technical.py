@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import scipy
 
 from .._assay.data import Data
 from .._matrix.standardized import Standardized
 from .._stats.vectors import unit_columns
-from .noise import Strength
+from .noise import FEW_GENES, Strength, smooth_curves
 from .pilot import Pilot
 from .strength import MOSTLY
 
-#: The curve of a source over depth. It bends as counts saturate, but is too stiff to step between two types.
+#: Of the curves over depth and level. It bends as counts saturate, but is too stiff to step between two types.
 _DEGREE = 3
 
 
@@ -39,6 +40,19 @@ def _curves_over_depth(sample: Standardized) -> np.ndarray:
     return np.linalg.qr(np.vander(depth - depth.mean(), _DEGREE + 1, increasing=True))[0][:, 1:]
 
 
+def _explained(products: np.ndarray, n: int) -> np.ndarray:
+    """Adjusted R² of centred unit columns of length `n`, from their `products` with an orthonormal basis."""
+    return 1 - (1 - (products**2).sum(axis=0)) * (n - 1) / max(n - len(products), 1)
+
+
+def _share_of_level(patterns: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """How much of each pattern over the genes a curve over their levels explains."""
+    # The smooth curves alone are flat on a small panel.
+    ranks = np.searchsorted(np.sort(level), level) / len(level)
+    curves = scipy.linalg.orth(np.c_[np.vander(ranks, _DEGREE + 1), level, smooth_curves(level)])
+    return _explained(curves.T @ unit_columns(patterns, centred=True), len(level))
+
+
 def follows_depth(
     sources: np.ndarray, directions: np.ndarray, strength: Strength, pilot: Pilot
 ) -> np.ndarray:
@@ -47,13 +61,19 @@ def follows_depth(
     Either its weights follow the genes' levels, or its effects do, and at equal depth it is only noise.
     """
     sample, noise = pilot.sample, pilot.noise
+    if not sample.level_is_mean or sample.modality.any() or sample.n_genes < FEW_GENES:
+        return strength.only_depth
     curves, sources = _curves_over_depth(sample), unit_columns(sources)
     along = curves.T @ sources
-    follows = (along**2).sum(axis=0) > MOSTLY
+    follows = _explained(along, sample.n_obs) > MOSTLY
     for at in np.flatnonzero(follows & ~strength.only_depth):
         source = sources[:, [at]]
         effects = sample.transposed_product(source, sample.product_dtype)
-        of_weights, of_effects = noise.shares_following_level(np.c_[directions[:, at], effects], source)
+        # The scales are undone, since they are larger for a program's genes, and would give those away.
+        patterns = (np.c_[directions[:, at], effects] * sample.scale[:, None])[sample.varies]
+        # A program raises the means of its own genes. Only depth follows the level at both of its ends.
+        shares = [_share_of_level(patterns, level[sample.varies]) for level in noise.levels_at_ends(source)]
+        of_weights, of_effects = np.min(shares, axis=0)
         follows[at] = of_weights > MOSTLY
         if not follows[at] and of_effects > MOSTLY:
             at_equal_depth = source - curves @ along[:, [at]]
@@ -67,6 +87,4 @@ def follows_plex(sources: np.ndarray, sample: Standardized) -> np.ndarray:
     if sample.plex is None:
         return np.zeros(sources.shape[1], bool)
     members = sample.plex[:, None] == np.unique(sample.plex)
-    between = ((unit_columns(members.astype(float)).T @ unit_columns(sources)) ** 2).sum(axis=0)
-    n, n_plexes = members.shape
-    return (1 - between) * (n - 1) < (1 - MOSTLY) * (n - n_plexes)
+    return _explained(unit_columns(members.astype(float)).T @ unit_columns(sources), sample.n_obs) > MOSTLY
