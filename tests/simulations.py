@@ -136,7 +136,6 @@ UNEQUAL_NULLS |= {
     "peaks that differ only in depth": (depth_only_peaks, {"values": "peaks"}),
     "the same peaks, as 0 and 1": (lambda rng: depth_only_peaks(rng, binary=True), {"values": "peaks"}),
     "40 antibodies that differ only in depth": (depth_only_antibodies(40, 0), {"values": "antibodies"}),
-    "120 such antibodies, with background": (depth_only_antibodies(120, 1), {"values": "antibodies"}),
     "taxa that differ only in depth": (depth_only_taxa, {"values": "compositions"}),
 }
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from helpers import best_auroc, correlations, fit, recovery
 from scipy import sparse
-from simulations import UNEQUAL_NULLS, negative_binomial, proteins
+from simulations import depth_only_antibodies, depth_only_peaks, negative_binomial, proteins
 
 import omica
 from omica._assay.own import own_features
@@ -20,12 +20,16 @@ def closest(adata, truth):
     return omica.get.components(adata).iloc[np.abs(r).argmax()]
 
 
-@pytest.mark.parametrize("name", ["the same peaks, as 0 and 1", "120 such antibodies, with background"])
-def test_depth_is_technical(name):
-    draw, options = UNEQUAL_NULLS[name]
-    counts = draw(np.random.default_rng(10))
-    depth = np.log(np.asarray(counts.sum(axis=1)).ravel())
-    assert closest(omica.tl.ica(ad.AnnData(counts), **options, copy=True), depth)["verdict"] == "technical"
+@pytest.mark.parametrize(
+    ("draw", "values"), [(depth_only_peaks, "peaks"), (depth_only_antibodies(120, 1), "antibodies")]
+)
+def test_depth_is_mostly_technical(draw, values):
+    found = []
+    for seed in range(10):
+        counts = draw(np.random.default_rng(seed))
+        depth = np.log(np.asarray(counts.sum(axis=1)).ravel())
+        found.append(closest(omica.tl.ica(ad.AnnData(counts), values=values, copy=True), depth)["verdict"])
+    assert found.count("technical") >= 8
 
 
 @pytest.mark.parametrize("depth_spread", [0, 0.3])

@@ -73,11 +73,14 @@ def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> flo
     return float((centre + margin * scale) / (n * weight * v.sum()))
 
 
+def are_levels(means: np.ndarray) -> bool:
+    """Means on both sides of zero are no levels of expression."""
+    return bool(np.mean(means < 0) < 0.25 and means.any())
+
+
 def smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
-    # Means on both sides of zero are no levels of expression.
-    has_levels = np.mean(level < 0) < 0.25 and level.any()
-    n_knots = min(_KNOTS, len(level) // _GENES_PER_KNOT) if has_levels else 0
+    n_knots = min(_KNOTS, len(level) // _GENES_PER_KNOT) if are_levels(level) else 0
     ranks = np.empty(len(level))
     ranks[level.argsort()] = np.arange(len(level))
     positions = (level - level.min()) / max(np.ptp(level), 1e-300), ranks / len(level)

@@ -10,11 +10,11 @@ import scipy
 from .._assay.data import Data
 from .._matrix.standardized import Standardized
 from .._stats.vectors import unit_columns
-from .noise import FEW_GENES, Strength, smooth_curves
+from .noise import FEW_GENES, Strength, are_levels, smooth_curves
 from .pilot import Pilot
 from .strength import MOSTLY
 
-#: Of the curves over depth and level. It bends as counts saturate, but is too stiff to step between two types.
+#: A curve of this degree bends as counts saturate, but is too stiff to step between two types.
 _DEGREE = 3
 
 
@@ -61,7 +61,8 @@ def follows_depth(
     Either its weights follow the genes' levels, or its effects do, and at equal depth it is only noise.
     """
     sample, noise = pilot.sample, pilot.noise
-    if not sample.level_is_mean or sample.modality.any() or sample.n_genes < FEW_GENES:
+    has_levels = sample.level_is_mean and are_levels(sample.level[sample.varies])
+    if not has_levels or sample.modality.any() or sample.n_genes < FEW_GENES:
         return strength.only_depth
     curves, sources = _curves_over_depth(sample), unit_columns(sources)
     along = curves.T @ sources
