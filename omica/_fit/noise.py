@@ -73,11 +73,14 @@ def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> flo
     return float((centre + margin * scale) / (n * weight * v.sum()))
 
 
-def _smooth_curves(level: np.ndarray) -> np.ndarray:
+def are_levels(means: np.ndarray) -> bool:
+    """Means on both sides of zero are no levels of expression."""
+    return bool(np.mean(means < 0) < 0.25 and means.any())
+
+
+def smooth_curves(level: np.ndarray) -> np.ndarray:
     """A constant, and tents over the genes' levels and over their ranks."""
-    # Means on both sides of zero are no levels of expression.
-    has_levels = np.mean(level < 0) < 0.25 and level.any()
-    n_knots = min(_KNOTS, len(level) // _GENES_PER_KNOT) if has_levels else 0
+    n_knots = min(_KNOTS, len(level) // _GENES_PER_KNOT) if are_levels(level) else 0
     ranks = np.empty(len(level))
     ranks[level.argsort()] = np.arange(len(level))
     positions = (level - level.min()) / max(np.ptp(level), 1e-300), ranks / len(level)
@@ -205,8 +208,8 @@ class NoiseTest:
         """Smooth curves over the levels, for each modality on its own, in the units of the fit."""
         modality, level = self.data.modality[self._varies], level[self._varies]
         if modality[0] == modality[-1]:
-            return _smooth_curves(level) * self._weights[:, None]
-        curves = [_smooth_curves(level[modality == code]) for code in np.unique(modality)]
+            return smooth_curves(level) * self._weights[:, None]
+        curves = [smooth_curves(level[modality == code]) for code in np.unique(modality)]
         return scipy.linalg.block_diag(*curves) * self._weights[:, None]
 
     @functools.cached_property
@@ -272,6 +275,9 @@ class NoiseTest:
                 if ratio[at] > 1:
                     residual.take(at)
         return Strength(ratio[first:], only_depth[first:], weights)
+
+    def levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:
+        return _Design(self.data, source).levels_at_ends(-1)
 
     def strength_under(self, weights: np.ndarray, sources: np.ndarray) -> Strength:
         """Like `strength`, where the observations' weights are known from it."""
