@@ -165,3 +165,35 @@ def test_real_tpm_in_another_unit(real):
     values = 2 ** dense(real("saci_imodulons").X).astype(float) - 1
     first, second = (omica.get.sources(fit(values * factor, 10, n_runs=1)) for factor in (1, 1000))
     np.testing.assert_allclose(first, second, atol=1e-3)
+
+
+def test_time_and_scatter_are_no_markers(tmp_path):
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame(flow(rng)[0]).add_prefix("CD").assign(Time=np.arange(3000) / 10)
+    events.insert(0, "FSC-A", rng.normal(1e5, 2e4, 3000))
+    events.to_csv(tmp_path / "unnamed.csv", index=False)
+    with pytest.raises(ValueError, match="rows have no names"):
+        omica.io.read_table(tmp_path / "unnamed.csv", transpose=True)
+    events.to_csv(tmp_path / "events.csv")
+    adata = tl.ica(omica.io.read_table(tmp_path / "events.csv", transpose=True), 2, n_runs=1, copy=True)
+    assert list(adata.var_names[adata.var["ica_fitted"]]) == [f"CD{at}" for at in range(20)]
+
+
+def test_a_small_linear_panel_is_logged():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        assert guess_kind(Look(np.exp(rng.normal(7, 0.5, 12) + rng.normal(0, 0.4, (60, 12)))), 60) == "linear"
+
+
+def test_unlike_tissues_are_samples():
+    rng = np.random.default_rng(0)
+    silent = (rng.random((10, 3000)) < 0.08)[np.arange(100) // 10]
+    adata = fit((sequenced(rng, 100, 3000) * 5 + rng.poisson(3, (100, 3000))) * ~silent, 2, n_runs=1)
+    assert not get.settings(adata)["cells"]
+
+
+def test_failed_libraries_do_not_decide():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(5, 1.5, 1000), (10, 1000))
+    counts[:2] = rng.binomial(counts[:2], 0.0005)
+    assert guess_kind(Look(counts), 10) == "counts"

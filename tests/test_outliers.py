@@ -132,3 +132,10 @@ def test_the_command_names_them(tmp_path, capsys):
     assert list(pd.read_csv(tmp_path / "out/outliers.csv")["observation"]) == [BAD]
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;last" in page.partition('id="outliers"')[2].partition("</li>")[0]
+
+
+@pytest.mark.parametrize("reads", [100, 1000])
+def test_a_library_that_all_but_failed_is_listed(reads):
+    adata = samples(0, 40)
+    adata.X[-1] = np.random.default_rng(0).poisson(adata.X[-1] * reads / adata.X[-1].sum())
+    assert listed(adata) == [BAD]

@@ -38,6 +38,10 @@ def _share_named(var: pd.DataFrame, pattern: str) -> float:
     return float(np.mean(names.str.match(pattern)))
 
 
+def are_markers_of_cells(var: pd.DataFrame) -> bool:
+    return any(_share_named(var, _NAMES[kind][0]) >= _NAMES[kind][1] for kind in ("antibodies", "cytometry"))
+
+
 def are_metabolites(var: pd.DataFrame) -> bool:
     return _share_named(var, _METABOLITE) >= 0.5
 

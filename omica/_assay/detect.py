@@ -28,8 +28,6 @@ _BETA = 1.1
 _HIGH_FLOOR, _FLOOR_OF_LOGS = 0.1, 0.4
 #: Counts that have zeros also have ones. Amplified reads start at one molecule, but that is under the second.
 _FEW_COUNTS, _MANY_COUNTS = 5, 1000
-#: This share of the ratios of weak counts are the same, to within rounding. Measured ones differ more.
-_TIES, _ROUNDING = 0.2, 0.01
 #: Cells have more zeros than this, and so do microbiomes.
 _MANY_ZEROS = 0.35
 #: In a microbiome, one taxon commonly has this share of a sample.
@@ -70,21 +68,12 @@ def _are_counts(look: Look) -> bool:
     return not (too_even or is_flat or look.largest <= 2 * look.one_count)
 
 
-def _weak_genes_tie(look: Look) -> bool:
-    """Weak genes often have one read in each of two samples, and then one ratio, whatever their lengths."""
-    values = look.rows[:_SEVERAL].toarray()
-    values[(values == 0) | (values > look.quantile(0.25))] = np.nan
-    ratios = np.ma.masked_invalid(np.diff(np.log(values), axis=0))
-    misses = np.abs(ratios - np.ma.median(ratios, axis=1, keepdims=True)).compressed()
-    return len(misses) > 10 * _SEVERAL and np.quantile(misses, _TIES) < _ROUNDING
-
-
 def _zeros_are_gaps(look: Look) -> bool:
     """Whether the features that have zeros stop far above them."""
     if not look.zero_share or (look.shared_total and np.isclose(look.shared_total, 1e6, rtol=0.02)):
         return False
     floor = np.quantile(look.floors_beside_zeros, 0.9) / look.quantile(0.5)
-    if floor < _HIGH_FLOOR or _weak_genes_tie(look):
+    if floor < _HIGH_FLOOR or look.weak_genes_tie:
         return False
     if look.dropout < DROPOUT_OF_CELLS or look.zero_share < _MANY_ZEROS:
         return True
@@ -109,9 +98,7 @@ def _are_taxa(look: Look) -> bool:
 
 def _of_counts(look: Look, has_gaps: bool) -> str:
     """Intensities are often rounded, but do not run down to 1."""
-    if look.is_normalised_counts:
-        return "counts"
-    if look.zero_share:
+    if look.zero_share and not look.is_normalised_counts:
         floor = np.median(look.floors_beside_zeros) / look.one_count
         if floor > _MANY_COUNTS or (floor > _FEW_COUNTS and _zeros_are_gaps(look)):
             return "intensities"
@@ -133,7 +120,7 @@ def _are_corrected_counts(look: Look) -> bool:
 
 def _of_amounts(look: Look, has_gaps: bool) -> str:
     are_shares = np.isclose(look.shared_total or 0, [1, 100], rtol=0.02).any()
-    if _are_taxa(look):
+    if _are_taxa(look) and (look.shared_total or not _zeros_are_gaps(look)):
         return "compositions"
     if are_shares:
         return "compositions" if look.zero_share > _MANY_ZEROS else "proportions"
@@ -171,27 +158,31 @@ def _without_tail(look: Look) -> str:
         return "betas"
     if look.negative_share:
         return "log"
-    if _are_ratios(look):
+    # The few features of a panel may be too alike for a tail. Over a narrow range, a log changes nothing.
+    is_wide = look.quantile(0.99) > LONG_TAIL * look.quantile(0.01)
+    are_amounts = look.largest > BEYOND_LOGS and is_wide and not _spread_ignores_level(look)
+    if (are_amounts and look.count_size is None) or _are_ratios(look):
         return "linear"
     return "log_intensities" if _zeros_lie_far_below(look) else "log"
 
 
 def _partly_negative(look: Look, n_obs: int) -> str:
     """Amounts from which something was subtracted: a background, or the spill from other channels."""
-    if look.largest <= BEYOND_LOGS and look.quantile(0.99) < _WIDE_RANGE * look.quantile(0.5):
+    if look.largest <= BEYOND_LOGS:
         return "log"
-    if look.rows.shape[1] > _MOST_CHANNELS:
-        return "linear"
-    if n_obs <= _MOST_WELLS:
+    is_panel = look.rows.shape[1] <= _MOST_CHANNELS
+    if is_panel and n_obs > _MOST_WELLS:
+        return "cytometry"
+    if is_panel and look.largest > _MANY_COUNTS:
         _refuse("are partly negative, and could be from a cytometer or from a plate", "cytometry", "linear")
-    return "cytometry"
+    return "linear"
 
 
 def guess_kind(look: Look, n_obs: int) -> str:
     if look.is_binary:
         return "binary"
     has_gaps = look.has_gaps
-    look = look.without_wildest_row()
+    look = look.usual
     if look.negative_share > CENTRED:
         return "scaled"
     if not look.largest or look.log_base is not None:

@@ -30,6 +30,8 @@ CENTRED = 0.2
 _NEARLY_ALL = 0.99
 #: Salmon splits some reads between genes. Rounding to one decimal leaves a tenth of the values whole.
 _PARTLY_WHOLE = 0.2
+#: This share of the ratios of weak counts are the same, to within rounding. Measured ones differ more.
+_TIES, _SAME_RATIO = 0.2, 0.01
 
 
 class MixedRows(ValueError):
@@ -54,7 +56,8 @@ def peek(values: Any, workers: Workers) -> Any:
 
 
 def _whole_share(values: np.ndarray) -> float:
-    return float(np.mean(np.abs(values - values.round()) <= 1e-6 * np.abs(values))) if len(values) else 0.0
+    slack = np.minimum(1e-6 * np.abs(values), 0.01)
+    return float(np.mean(np.abs(values - values.round()) <= slack)) if len(values) else 0.0
 
 
 class Look:
@@ -75,12 +78,16 @@ class Look:
         self.rows = rows[np.diff(rows.indptr) > 0]
         self.values: np.ndarray = self.rows.data
 
-    def without_wildest_row(self) -> Look:
-        """One failed sample must not decide how all are read."""
-        if self.rows.shape[0] < _FEWEST_ROWS:
+    @functools.cached_property
+    def usual(self) -> Look:
+        """Without the wildest row, and any that are half empty. Failed samples must not decide for all."""
+        n_seen = np.diff(self.rows.indptr)
+        if not len(n_seen):
             return self
-        wildest = np.searchsorted(self.rows.indptr, np.abs(self.values).argmax(), "right") - 1
-        return Look(self.rows[np.arange(self.rows.shape[0]) != wildest])
+        kept = n_seen >= np.median(n_seen) / 2
+        if len(kept) >= _FEWEST_ROWS:
+            kept[np.searchsorted(self.rows.indptr, np.abs(self.values).argmax(), "right") - 1] = False
+        return self if kept.all() else Look(self.rows[kept])
 
     @property
     def mixes_counts_and_logs(self) -> bool:
@@ -129,7 +136,7 @@ class Look:
     @functools.cached_property
     def whole_share(self) -> float:
         """The share of whole numbers, among values small enough for float32 to show a fraction."""
-        return _whole_share(self.values[np.abs(self.values) < 1e4])
+        return _whole_share(self.values[np.abs(self.values) < 1e6])
 
     @property
     def is_whole(self) -> bool:
@@ -190,7 +197,9 @@ class Look:
         distinct, times = np.unique(values, return_counts=True)
         step = distinct[times.argmax()]
         is_deep = self.quantile(0.5) > 10 * step
-        is_rounding = is_deep and (self.shared_total or np.isclose(step, [0.1, 0.01]).any())
+        is_rounding = is_deep and (
+            self.shared_total or (step < 1 and _whole_share(100 * values) > _NEARLY_ALL)
+        )
         if self.zero_share and not is_rounding and np.median(self.floors_beside_zeros) < 1.5 * step:
             multiples = values[(values != step) & (values < 1000 * step)] / step
             if len(multiples) and _whole_share(multiples) > _PARTLY_WHOLE:
@@ -239,6 +248,15 @@ class Look:
         np.minimum.at(lowest, self.rows.indices, self.values)
         seen = self._n_seen > 0
         return np.repeat(lowest[seen], self.rows.shape[0] - self._n_seen[seen])
+
+    @functools.cached_property
+    def weak_genes_tie(self) -> bool:
+        """Weak genes often have one read in each of two samples, and so one ratio, at any length."""
+        values = self.rows[:_FEWEST_ROWS].toarray()
+        values[(values <= 0) | (values > self.quantile(0.25))] = np.nan
+        ratios = np.ma.masked_invalid(np.diff(np.log(values), axis=0))
+        misses = np.ma.compressed(np.abs(ratios - np.ma.median(ratios, axis=1, keepdims=True)))
+        return len(misses) > _MOST_ROWS and bool(np.quantile(misses, _TIES) < _SAME_RATIO)
 
     @functools.cached_property
     def log_base(self) -> float | None:

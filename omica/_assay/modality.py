@@ -14,7 +14,14 @@ from .._matrix import Transform, take_genes, transformed
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
-from .declared import are_metabolites, declared_by_format, declared_kind, declared_log_base, is_pseudobulk
+from .declared import (
+    are_markers_of_cells,
+    are_metabolites,
+    declared_by_format,
+    declared_kind,
+    declared_log_base,
+    is_pseudobulk,
+)
 from .detect import LONG_TAIL, guess_kind
 from .features import Candidates
 from .kinds import ASSAYS
@@ -93,7 +100,10 @@ def _observations_of(slot: Slot, assay: Assay, look: Look) -> Observations:
         of_raw = guess_observations(Look(peek(raw.X, Workers())), n_obs, "log")
         if of_raw == "cells":
             return of_raw
-    return guess_observations(look, n_obs, assay.name)
+    guessed = guess_observations(look, n_obs, assay.name)
+    if guessed == "samples" and n_obs >= FEWEST_CELLS and are_markers_of_cells(slot.var):
+        return "unclear"
+    return guessed
 
 
 def recognise(slot: Slot, own: np.ndarray, look: Look, wishes: Wishes) -> tuple[Assay, str]:
@@ -171,6 +181,10 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
         assay.name, plan.units, cells, steps, genes, gaps, observations == "unclear", metabolites
     )
     logger.info("%s", preparation.description)
+    if cells and wishes.observations == "auto":
+        logger.info(
+            "The observations were taken for cells. If they are samples, pass observations='samples'."
+        )
     if preparation.may_be_cells:
         logger.info("The observations were fitted as samples. If they are cells, pass observations='cells'.")
     peeked = transformed(rows, plan.transform, peeked_rows(*values.shape))

@@ -23,8 +23,8 @@ DROPOUT_OF_CELLS, _DROPOUT_OF_SAMPLES = 0.1, 0.01
 _LARGEST_COHORT = 2000
 #: Lost molecules stretch the logs of a strong gene this many times further down than up.
 _LONG_LOWER_TAIL = 1.35
-#: Samples are sequenced deeper than to this median count.
-_SHALLOW = 20
+#: Studies of this many samples are sequenced deeper than to this median count.
+_LARGEST_SHALLOW_COHORT, _SHALLOW = 250, 20
 
 
 def _are_centred_cells(look: Look) -> bool:
@@ -56,6 +56,7 @@ def _are_shallow(look: Look) -> bool:
 
 def guess_observations(look: Look, n_obs: int, kind: str) -> Observations:
     """`kind` is the name of an assay that cells can have."""
+    look = look.usual
     is_many = n_obs > _LARGEST_COHORT
     if look.negative_share:
         if n_obs >= FEWEST_CELLS and _are_centred_cells(look):
@@ -65,9 +66,9 @@ def guess_observations(look: Look, n_obs: int, kind: str) -> Observations:
         return "cells" if n_obs >= FEWEST_CELLS else "unclear"
     if n_obs < FEWEST_CELLS:
         return "samples"
-    has_dropout = look.dropout > _DROPOUT_OF_SAMPLES
-    if kind == "counts" and (has_dropout or is_many):
+    are_shallow = n_obs >= _LARGEST_SHALLOW_COHORT and _are_shallow(look)
+    if kind == "counts" and (is_many or (are_shallow and n_obs >= _LARGEST_COHORT / 2)):
         return "cells"
-    if has_dropout and _strong_genes_fall_far(look, kind == "log"):
+    if look.dropout > _DROPOUT_OF_SAMPLES and _strong_genes_fall_far(look, kind == "log"):
         return "cells"
-    return "unclear" if is_many or _are_shallow(look) else "samples"
+    return "unclear" if is_many or are_shallow else "samples"

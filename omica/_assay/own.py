@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .._files.controls import is_control
+from .._files.controls import is_control, is_time_or_scatter
 from .._files.decoys import is_decoy, is_only_site
 
 #: 10x's types of features, and their assays. Of several types in one matrix, the first is fitted.
@@ -34,6 +34,7 @@ def own_features(var: pd.DataFrame) -> tuple[np.ndarray, str]:
         ("decoys and contaminants", is_decoy(var)),
         ("proteins that were only identified by a modified site", is_only_site(var)),
         ("control probes and spike-ins", is_control(var)),
+        ("channels of time and scatter", is_time_or_scatter(var)),
     ]:
         if (own & marks).any() and (own & ~marks).any():
             sentence += f" The {(own & marks).sum():,} {called} were left out."

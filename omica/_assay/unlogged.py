@@ -28,6 +28,8 @@ def to_amounts(
     `learnt_base` is that of other values in the same units. It serves for logs that do not show their own.
     """
     look = Look(peek(slot.values, workers))
+    if look.negative_share and kind == "cytometry":
+        raise NotAmounts("Usage divides up amounts, but compensation has left some of these values negative.")
     if look.negative_share:
         raise NotAmounts(
             "Usage divides up amounts, but these values are partly negative, as after scaling. "

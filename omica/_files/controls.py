@@ -21,6 +21,12 @@ _CONTROL = re.compile(
 )
 #: The column in which nCounter's files declare a probe's class, and the classes of controls.
 _CLASS, _CONTROL_CLASSES = r"(?i)code[ _.]?class", ["Positive", "Negative"]
+#: What a cytometer records beside the markers.
+_NO_MARKER = r"(?i)(FSC|SSC)([-_. ].*)?|Time|(Event|Cell)[_ ]length"
+
+
+def is_time_or_scatter(features: pd.DataFrame) -> np.ndarray:
+    return np.asarray(features.index.astype(str).str.fullmatch(_NO_MARKER), bool)
 
 
 def is_control(features: pd.DataFrame) -> np.ndarray:

@@ -108,7 +108,7 @@ def _residuals(values: np.ndarray, measured: np.ndarray, shallowness: np.ndarray
     squares = errors**2 * measured
     in_others = (squares.sum(axis=0) - squares) / np.maximum(measured.sum(axis=0) - 1, 1)
     # A feature can be quiet by chance, and must not then count for many.
-    squares /= in_others + squares.sum() / measured.sum()
+    squares /= in_others + np.median(squares.sum(axis=1) / measured.sum(axis=1))
     # One wild value does not make a bad sample.
     variances = (squares.sum(axis=1) - squares.max(axis=1)) / measured.sum(axis=1)
     residuals = np.sqrt(variances / _usual_at_depth(variances, shallowness))

@@ -85,7 +85,10 @@ class Layout:
         )
         if not title or (stems.count(stems[0]) == 1 and (distinct_integers or len(set(stems)) < len(stems))):
             return first
-        raise self.grid.error("no column holds gene names. Put them in the first column, headed 'gene'.")
+        raise self.grid.error(
+            "no column holds gene names. Put them in the first column, headed 'gene'. If the rows are cells "
+            "or samples, name or number them there."
+        )
 
 
 def _lacks_no_name(cells: Sequence[str]) -> bool:

@@ -86,6 +86,15 @@ def sheet_names_rows(layout: Layout, cells: pd.DataFrame, sheet: SampleSheet) ->
     return None if in_rows == in_columns else bool(in_rows > in_columns)
 
 
+def refuse_measured_names(layout: Layout) -> None:
+    """A feature may be named by its mass. But a sample is not, so that column holds values."""
+    if layout.names in layout.numeric and any("." in cell for cell in layout.columns[layout.names]):
+        raise layout.grid.error(
+            f"its rows have no names, since {layout.header[layout.names]!r} holds measurements. Add a first "
+            "column that names or numbers the rows, as R's write.csv and pandas' to_csv do."
+        )
+
+
 def refuse_other_way_round(layout: Layout, values: np.ndarray) -> None:
     title, side = layout.header[layout.names], side_with_levels(values)
     # A handful of columns beside fewer rows is just a small table.

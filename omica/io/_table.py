@@ -21,12 +21,18 @@ from .._names import listed
 from ._body import as_numbers, find_decimal, parse_body, without_totals
 from ._exports import export_of, without_decoys
 from ._formats import layout_of
-from ._headers import heads_genes, run_name, storable
+from ._headers import heads_genes, heads_names, run_name, storable
 from ._layout import Layout
 from ._lineages import is_stratum, of_one_rank
 from ._odd_rows import label_rows, sum_rows
 from ._sample_sheet import SampleSheet, typed_column
-from ._selection import infer_columns, named_columns, refuse_long_form, sheet_names_rows
+from ._selection import (
+    infer_columns,
+    named_columns,
+    refuse_long_form,
+    refuse_measured_names,
+    sheet_names_rows,
+)
 
 #: Rows that the evidence rests on. A correlation over this many is known to about 0.05.
 _ROWS_JUDGED = 400
@@ -103,6 +109,8 @@ def table_of(
     if transpose is None and sample_sheet is not None and not layout.declared:
         transpose = sheet_names_rows(layout, cells, sample_sheet)
 
+    if transpose and layout.header[layout.names] and not heads_names(layout.header[layout.names]):
+        refuse_measured_names(layout)
     chosen, values = _values(layout, cells, decimal, transpose, sample_sheet)
     by_row, by_column = _describe_rows(layout, cells, chosen), _describe_columns(layout, chosen)
     obs, var, values = (by_row, by_column, values.T) if transpose else (by_column, by_row, values)

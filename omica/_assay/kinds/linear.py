@@ -16,21 +16,23 @@ from ..units import Reference
 #: The custom is to add 1 to TPM. That is about this many times a single read, and their upper decile is at
 #: least this many times more again.
 _ABOVE_NOISE = 30
+_FAR_BELOW = 5
 
 
 def _unit(look: Look) -> float:
     """Below this level, the logarithm would mostly show noise. It changes with the units of the values."""
     if look.negative_share:
         # Negative values show how large the background noise is.
-        return float(-np.median(look.values[look.values < 0]))
+        return max(float(-np.median(look.values[look.values < 0])), 1.0)
     if not look.largest:
         return 1.0
     if look.shared_total:
         return max(look.shared_total / 1e6, look.quantile(0.001) / _ABOVE_NOISE)
     if not look.zero_share:
-        return look.quantile(0.01) / _ABOVE_NOISE
-    one_read = float(np.median(look.floors_beside_zeros))
-    return min(look.quantile(0.9) / _ABOVE_NOISE, one_read * _ABOVE_NOISE)
+        # Any unit that lies this far below the values gives nearly their plain logarithm.
+        return min(look.quantile(0.01) / _FAR_BELOW, 1.0)
+    floor = float(np.median(look.floors_beside_zeros))
+    return min(look.quantile(0.9) / _ABOVE_NOISE, floor * (_ABOVE_NOISE if look.weak_genes_tie else 1))
 
 
 class Linear(Assay):
