@@ -1,4 +1,4 @@
-"""How often the guess of the assay and of the kind of observation is right. Writes docs/quality.md."""
+"""How often the guess of the assay and of the kind of observation is right. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

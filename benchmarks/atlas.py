@@ -1,4 +1,4 @@
-"""Fits from disk and on a cluster, against scanpy's Dask PCA and scikit-learn. Rewrites docs/speed.md."""
+"""Fits from disk and on a cluster, against scanpy's Dask PCA and scikit-learn. Rewrites speed.md."""
 
 import os
 import signal

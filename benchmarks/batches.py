@@ -1,4 +1,4 @@
-"""The alignment of batches, beside Harmony. Writes docs/quality.md."""
+"""The alignment of batches, beside Harmony. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

@@ -1,4 +1,4 @@
-"""Programs in a cohort from another platform, and their preservation. Writes docs/quality.md."""
+"""Programs in a cohort from another platform, and their preservation. Writes quality.md."""
 
 import functools
 

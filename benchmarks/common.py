@@ -26,8 +26,8 @@ from threadpoolctl import threadpool_info
 
 import omica
 
-DOCS = Path(__file__).parents[1] / "docs"
-#: A small run, which shows that a script works and leaves the docs alone.
+HERE = Path(__file__).parent
+#: A small run, which shows that a script works and leaves the pages alone.
 QUICK = "--quick" in sys.argv
 logging.getLogger("omica").setLevel("ERROR")
 warnings.simplefilter("ignore")
@@ -41,7 +41,7 @@ def simulated(n_obs, n_vars, n_sources, random_state=0):
 
 def from_tests(name):
     """A module of simulations that the tests use too. By path, since a benchmark may have the same name."""
-    return SimpleNamespace(**runpy.run_path(str(DOCS.parent / "tests" / f"{name}.py")))
+    return SimpleNamespace(**runpy.run_path(str(HERE.parent / "tests" / f"{name}.py")))
 
 
 def data_file(name):
@@ -192,6 +192,6 @@ def publish(page, name, text):
     print(text, end="\n\n", flush=True)
     if QUICK:
         return
-    path, start, end = DOCS / page, f"<!-- {name} -->\n", f"<!-- /{name} -->"
+    path, start, end = HERE / page, f"<!-- {name} -->\n", f"<!-- /{name} -->"
     before, _, rest = path.read_text(encoding="utf-8").partition(start)
     path.write_text(f"{before}{start}{text}\n{rest[rest.index(end) :]}", encoding="utf-8")

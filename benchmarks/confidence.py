@@ -1,4 +1,4 @@
-"""Fits the model of `confidence`, and shows how well it is calibrated. Writes docs/quality.md.
+"""Fits the model of `confidence`, and shows how well it is calibrated. Writes quality.md.
 
 Each real dataset is split in two, and each half is fitted alone, as two studies of one size would be.
 The coefficients that it prints belong in omica/_fit/confidence.py.

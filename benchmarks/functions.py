@@ -1,4 +1,4 @@
-"""Every public function and command, at a usual size and at ten times that. Writes docs/speed.md."""
+"""Every public function and command, at a usual size and at ten times that. Writes speed.md."""
 
 import inspect
 import subprocess
@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import mudata
 import numpy as np
 import pandas as pd
-from common import DOCS, QUICK, duration, publish, table, timed
+from common import HERE, QUICK, duration, publish, table, timed
 
 import omica
 
@@ -161,7 +161,7 @@ def tables():
             ours = timed(lambda: omica.io.read_table(path), 3)[0]
             theirs = timed(lambda: ad.AnnData(pd.read_table(path, index_col=0).T), 3)[0]
             rows.append([f"`io.read_table`, {n:,} × {p}", "pandas, into an AnnData", ours, theirs])
-        data = DOCS.parent / "data"
+        data = HERE.parent / "data"
         run = ["run", data / "cohort_a_counts.tsv", "--samples", data / "cohort_a_samples.csv", "-o", folder]
         ours = timed(lambda: command("-m", "omica", *run), 4)[0]
         theirs = timed(lambda: command("-c", "import anndata"), 3)[0]

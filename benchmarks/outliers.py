@@ -1,4 +1,4 @@
-"""Which samples `get.outliers` lists: in simulations, in yeast and in the corpus. Writes docs/quality.md."""
+"""Which samples `get.outliers` lists: in simulations, in yeast and in the corpus. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

@@ -1,4 +1,4 @@
-"""Programs that recur across simulated tumours, beside mpnmf. Writes docs/quality.md and docs/speed.md."""
+"""Programs that recur across simulated tumours, beside mpnmf. Writes quality.md and speed.md."""
 
 import contextlib
 import io

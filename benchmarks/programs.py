@@ -1,4 +1,4 @@
-"""Programs and usage of single cells, beside cNMF's. Writes docs/quality.md."""
+"""Programs and usage of single cells, beside cNMF's. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

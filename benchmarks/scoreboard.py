@@ -1,4 +1,4 @@
-"""How much of what is known the default call finds, and how much of it comes back. Writes docs/quality.md."""
+"""How much of what is known the default call finds, and how much of it comes back. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

@@ -1,4 +1,4 @@
-"""omica against its peers, in one run and on the same threads. Rewrites the figures in docs/speed.md."""
+"""omica against its peers, in one run and on the same threads. Rewrites the figures in speed.md."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import peers
 from common import (
-    DOCS,
+    HERE,
     duration,
     in_fresh_process,
     machine,
@@ -349,7 +349,7 @@ def plot(races):
     ax.invert_yaxis()
     ax.tick_params(labelsize=8)
     ax.spines[["top", "right"]].set_visible(False)
-    figure.savefig(DOCS / "speed.png", dpi=110)
+    figure.savefig(HERE / "speed.png", dpi=110)
 
 
 def publish_races(name, *parts):

@@ -1,4 +1,4 @@
-"""Programs in tissue, beside BANKSY with PCA. Writes docs/quality.md."""
+"""Programs in tissue, beside BANKSY with PCA. Writes quality.md."""
 
 import anndata as ad
 import numpy as np

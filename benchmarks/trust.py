@@ -1,4 +1,4 @@
-"""False verdicts on data without programs, and what the noise margin buys. Writes docs/quality.md."""
+"""False verdicts on data without programs, and what the noise margin buys. Writes quality.md."""
 
 from unittest import mock
 

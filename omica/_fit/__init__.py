@@ -11,11 +11,11 @@ Read `decompose` in `steps.py` first. Its steps are in these files:
    (`noise.py`, `design_effect.py`).
 3. `runs.py` makes the runs, and `pool.py` merges their `patterns.py` into `programs.py`.
 4. `sides.py` keeps those that stand out in some genes, and rotates the rest across the observations.
-5. `measures.py` gathers `strength.py`, `carriers.py`, `replication.py` and `confidence.py`, and `verdicts.py`
-   judges by them.
+5. `measures.py` gathers `strength.py`, `carriers.py`, `technical.py`, `cell_sampling.py`,
+   `replication.py` and `confidence.py`, and `verdicts.py` judges by them.
 6. `components.py` gives the programs their signatures, on all observations.
 
 Before that, `space.py` may take out batches, with `alignment.py` and `known_batches.py`.
-`scan.py` shows the ladder to users, and
-`textbook.py` is the plain method.
+Afterwards,
+`outliers.py` checks bulk samples. `scan.py` shows the ladder to users, and `textbook.py` is the plain method.
 """
