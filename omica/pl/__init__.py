@@ -2,7 +2,9 @@
 
 Each takes `ax=` and returns the axes that it drew on: one `Axes`, or an array of them where there is a panel
 per component or measure. For those, `ax` is a sequence with one `Axes` per panel, or a single one to divide.
-Without `components=`, plots with a panel per component show the first 12.
+Without `components=`, plots with a panel per component show the first 12. `show=True` calls `plt.show()`.
+
+A component is drawn with its name and, unless it is reliable, its verdict: "IC7 Platelet [rare]".
 """
 
 from ._associations import covariates, enrichment, matches

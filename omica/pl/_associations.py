@@ -27,6 +27,7 @@ def covariates(
     max_rows: int = 50,
     test: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A heatmap of the scores that `tl.correlate` stored. A dot marks an adjusted p-value of at most 0.05.
@@ -100,6 +101,7 @@ def enrichment(
     *,
     fdr: float = 0.05,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Dots for the gene sets that `tl.enrich` found: larger where more significant, ▲ up and ▼ down.
@@ -176,6 +178,7 @@ def matches(
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
     other_key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The correlation of two fits' signatures. Matches beyond chance lie along the diagonal, with a dot.

@@ -31,6 +31,7 @@ def scatter(
     color: str | None = None,
     on: On = "sources",
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Two sources against each other.
@@ -101,6 +102,7 @@ def embedding(
     basis: str = "umap",
     on: On = "sources",
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """Sources on an existing embedding. A panel per component.

@@ -24,7 +24,12 @@ def _verdict_legend(ax: Axes, present: set[str]) -> None:
 
 @style.styled
 def overview(
-    adata: AnnData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: style.Panels = None
+    adata: AnnData,
+    components: Selection = None,
+    *,
+    key: str = DEFAULT_KEY,
+    show: bool | None = None,
+    ax: style.Panels = None,
 ) -> np.ndarray:
     """Each component's explained variance and evidence, coloured by its verdict. Two panels.
 
@@ -38,7 +43,7 @@ def overview(
     >>> axes = omica.pl.overview(adata)
     """
     names, table = style.titles(adata, components, key), get.components(adata, components, key=key)
-    width = np.clip(2.6 + style.LINE * len(table), 4, 10)
+    width = max(2.6 + style.LINE * len(table), 4)
     height = 1.75 + style.LETTER * max(map(len, names)) / 2
     axes = top, bottom = style.panels(ax, 2, width, height, columns=1)
     x, colors = np.arange(len(table)), table["verdict"].map(style.VERDICT_COLORS).tolist()
@@ -80,7 +85,9 @@ def _draw_tree(ax: Axes, components: pd.DataFrame) -> None:
 
 
 @style.styled
-def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.ndarray:
+def scan(
+    adata: AnnData, *, key: str = SCAN_KEY, show: bool | None = None, ax: style.Panels = None
+) -> np.ndarray:
     """What `tl.scan_n_comps` found. Three panels: verdicts, a tree, and explained variance.
 
     The tree has a dot for each component of each fit, joined to the one of the next larger fit that it
@@ -122,7 +129,9 @@ def scan(adata: AnnData, *, key: str = SCAN_KEY, ax: style.Panels = None) -> np.
 
 
 @style.styled
-def convergence(adata: AnnData, *, key: str = DEFAULT_KEY, ax: Axes | None = None) -> Axes:
+def convergence(
+    adata: AnnData, *, key: str = DEFAULT_KEY, show: bool | None = None, ax: Axes | None = None
+) -> Axes:
     """How far each iteration moved the most central run, and where the safeguard took over.
 
     Examples

@@ -26,6 +26,7 @@ def differential(
     max_rows: int = 50,
     test: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The effects that `tl.differential` stored.
@@ -113,7 +114,7 @@ def _heatmap(
     effects, pvals = (indexed[name].unstack().loc[rows, names.index] for name in ("effect", "pval_adj"))
     # A level that all rows share is in the title.
     parts = 2 if table["level"].nunique() > 1 else 1
-    labels = [": ".join(style.text(part, 24) for part in row[:parts] if part) for row in rows]
+    labels = style.distinct_texts((": ".join(filter(None, row[:parts])) for row in rows), 50)
     limit = float(effects.abs().max(axis=None)) or 1
     shown = effects.set_axis(labels).set_axis(names.tolist(), axis=1)
     ax = style.heatmap(ax, shown, limit, f"effect ({unit})\n• FDR ≤ {fdr:g}")

@@ -18,6 +18,8 @@ _MOST_GROUPS = 40
 _VIOLIN_FROM = 40
 _VIOLIN_POINTS = 2000
 _MOST_BARS = 300
+#: Characters of a component's name that fit along the shortest axis.
+_AXIS_LINE = 32
 
 
 def one_source(
@@ -29,7 +31,7 @@ def one_source(
             f"{component!r} selects {len(names)} components. Name one, such as {names.index[0]!r}."
         )
     frame = get.sources(adata, names.index[0], on=on, against=against, key=key)
-    title = names.iloc[0]
+    title = style.wrapped(names.iloc[0], _AXIS_LINE)
     if on != "sources":
         title += f" ({on})"
     if "correction" in frame.attrs:
@@ -45,6 +47,7 @@ def densities(
     log: bool = False,
     on: On = "sources",
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """Each source's histogram against a Gaussian of the same mean and variance. A panel per component.
@@ -95,6 +98,7 @@ def by_group(
     *,
     on: On = "sources",
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One source in each group of an `obs` column: violins or, for small groups, points; with quartiles.
@@ -111,7 +115,8 @@ def by_group(
     """
     groups = style.groups_of(style.obs_column(adata, groupby), _MOST_GROUPS)
     values, title = one_source(adata, component, key, on, groupby)
-    ax = style.one_panel(ax, 4.2, 1 + 0.27 * max(len(groups.categories), 3))
+    labels = style.distinct_texts(groups.categories, 40)
+    ax = style.one_panel(ax, 3.6 + style.LETTER * max(map(len, labels)), 1 + 0.27 * max(len(labels), 3))
     rng = np.random.default_rng(0)
     for at, members in pd.Series(values).groupby(groups.codes):
         if at == -1:
@@ -138,7 +143,7 @@ def by_group(
         ax.plot(median, at, "|", color=style.DARK, markersize=8, markeredgewidth=1.4)
     ax.axvline(0, color=style.GREY, linewidth=0.6, zorder=0)
     ax.set(xlabel=title, ylabel=style.text(groupby), ylim=(len(groups.categories) - 0.4, -0.6))
-    ax.set_yticks(range(len(groups.categories)), style.distinct_texts(groups.categories, 24))
+    ax.set_yticks(range(len(labels)), labels)
     return ax
 
 
@@ -150,6 +155,7 @@ def observations(
     color: str | None = None,
     on: On = "sources",
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One source in the data's order, coloured by an `obs` column: bars, or past 300 samples points.

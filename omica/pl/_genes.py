@@ -34,6 +34,7 @@ def top_genes(
     modality: str | None = None,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """The weights of the genes that `get.top_genes` ranks first, as bars. A panel per component.
@@ -74,6 +75,7 @@ def signatures(
     *,
     gene_symbols: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A heatmap of each component's top genes in all the signatures, each relative to its largest z-score.

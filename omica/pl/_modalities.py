@@ -17,7 +17,12 @@ _MOST_NUMBERED = 30
 
 @style.styled
 def variance_by_modality(
-    mdata: MuData, components: Selection = None, *, key: str = DEFAULT_KEY, ax: Axes | None = None
+    mdata: MuData,
+    components: Selection = None,
+    *,
+    key: str = DEFAULT_KEY,
+    show: bool | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A heatmap of `get.variance_by_modality`, in percent. A shared program is dark in several rows.
 
@@ -32,7 +37,8 @@ def variance_by_modality(
     """
     names = style.titles(mdata, components, key)
     percent = 100 * get.variance_by_modality(mdata, components, key=key).T
-    labels = [f"{style.text(name, 20)} ({total:.0f}%)" for name, total in percent.sum(axis=1).items()]
+    modalities = style.distinct_texts(percent.index, 20)
+    labels = [f"{name} ({total:.0f}%)" for name, total in zip(modalities, percent.sum(axis=1), strict=True)]
     numbered, largest = len(names) <= _MOST_NUMBERED, float(percent.max(axis=None)) or 1.0
     width = (0.36 if numbered else style.LINE) * len(names) + 0.07 * max(map(len, labels)) + 1.3
     ax = style.one_panel(ax, width, max(0.36 * len(labels), 1.3) + 0.4 + 0.07 * names.str.len().max())

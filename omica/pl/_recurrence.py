@@ -22,18 +22,13 @@ def recurrence(
     components: Selection = None,
     *,
     key: str = DEFAULT_KEY,
-    show: bool = False,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The coherence of each program in each sample, from `tl.recurrence`.
 
     A dot marks where a program is present, and a grey cell where that is unknown. The most widespread
     programs come first, each with the number of its carriers among all samples.
-
-    Parameters
-    ----------
-    show
-        Call `plt.show()` once it is drawn.
 
     Examples
     --------
@@ -69,6 +64,4 @@ def recurrence(
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     style.color_bar(ax, image, "coherence")
-    if show:
-        plt.show()
     return ax

@@ -83,6 +83,7 @@ def spatial(
     on: On | None = None,
     image: bool = True,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """A panel for each component and section. The sections of a component share one colour scale.
@@ -107,6 +108,7 @@ def spatial(
     on = on or ("smooth" if "smooth" in get.settings(adata, key=key)["activities"] else "sources")
     places = get.positions(adata, library_key=library_key, key=key).reset_index(drop=True)
     sections: dict[str, pd.DataFrame] = dict(iter(places.groupby("library", observed=True)))
+    section_titles = dict(zip(sections, style.distinct_texts(sections, 26), strict=True))
     titles = style.titles(adata, components, key)
     if components is None:
         titles = titles[: max(_USUAL_PANELS // len(sections), 1)]
@@ -119,6 +121,6 @@ def spatial(
         for (library, section), axis in zip(sections.items(), row, strict=True):
             alpha = 0.75 if image and _draw_image(adata, library, axis) else 1.0
             drawn = _draw_section(axis, section[["x", "y"]].to_numpy(), values[section.index], colors, alpha)
-            axis.set_title(", ".join(filter(None, [titles[name], style.text(library, 20)])))
+            axis.set_title(f"{style.wrapped(titles[name])}\n{section_titles[library]}".strip())
         style.color_bar(row[-1], drawn, "source" if on == "sources" else on, height=1.0)
     return axes

@@ -17,10 +17,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from .. import get
 from .._containers import obs_table
-from .._names import display_name
-from .._programs.select import Selection
+from .._programs.select import Selection, display_names, select
+from .._stored import Result
 
 Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 Arguments = ParamSpec("Arguments")
@@ -70,12 +69,15 @@ _RC = {
 
 
 def styled(plot: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
-    """Draw in omica's style, and leave the user's settings as they were."""
+    """Draw in omica's style, and leave the user's settings as they were. Act on the plot's `show=`."""
 
     @functools.wraps(plot)
     def draw(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawn:
         with plt.rc_context({name: value for name, value in _RC.items() if not name.startswith("font.s")}):
-            return plot(*args, **kwargs)
+            drawn = plot(*args, **kwargs)
+        if kwargs.get("show"):
+            plt.show()
+        return drawn
 
     return draw
 
@@ -124,13 +126,23 @@ def panels(ax: Panels, count: int, width: float, height: float, columns: int | N
 
 
 def titles(adata: AnnData, components: Selection, key: str) -> pd.Series:
-    """The selected components' names, each with what to print for it."""
-    table = get.components(adata, components, key=key)
-    if table.empty:
+    """What to print for each selected component: its name, and its verdict unless that is "reliable"."""
+    model = Result(adata, key).model
+    chosen = select(model, components)
+    if not len(chosen):
         raise ValueError(f"components={components!r} selects no component. See get.components(adata).")
-    return pd.Series(
-        [text(display_name(*pair), _LONGEST_TITLE) for pair in table["name"].items()], table.index
-    )
+    # All are shortened together, so that two stay distinct even if they are asked for one by one.
+    names = pd.Series(distinct_texts(display_names(model), _LONGEST_TITLE), model.table.index)
+    verdicts = model.table["verdict"].astype(str)
+    return names.where(verdicts == "reliable", names + " [" + verdicts + "]").iloc[chosen]
+
+
+def wrapped(title: str, line: int = _TITLE_LINE) -> str:
+    """A title in lines of at most so many characters."""
+    if len(title) <= line:
+        return title
+    # The words of a gene set's name are often joined by underscores.
+    return textwrap.fill(title.replace("_", " "), line)
 
 
 def component_panels(
@@ -141,10 +153,7 @@ def component_panels(
     shown = every if components is not None else every[:_MOST_PANELS]
     axes = panels(ax, len(shown), width, height)
     for axis, title in zip(axes, shown, strict=True):
-        if len(title) > _TITLE_LINE:
-            # The words of a gene set's name are often joined by underscores.
-            title = textwrap.fill(title.replace("_", " "), _TITLE_LINE)
-        axis.set_title(title)
+        axis.set_title(wrapped(title))
     if len(shown) < len(every) and ax is None:
         axes[0].figure.suptitle(f"The first {len(shown)} of {len(every)} components", fontsize=9)
     return list(shown.index), axes

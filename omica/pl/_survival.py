@@ -47,6 +47,7 @@ def survival(
     n_groups: int = 2,
     test: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """Kaplan-Meier curves of the subjects that `tl.survival` tested, split by each source.
@@ -103,6 +104,7 @@ def hazard_ratios(
     *,
     test: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The hazard ratios that `tl.survival` stored, with 95% intervals, in colour up to an FDR of 0.05.

@@ -45,6 +45,7 @@ def trend(
     *,
     test: str | None = None,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: style.Panels = None,
 ) -> np.ndarray:
     """Each component over the dose or the time that `tl.differential` tested.

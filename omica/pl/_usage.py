@@ -24,12 +24,13 @@ def usage(
     components: Selection = None,
     *,
     key: str = DEFAULT_KEY,
+    show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The mean share of each program in each group of an `obs` column, in percent.
 
-    Programs are ordered by the group that uses them most. By default, those that were left out of the usage
-    are not shown. Past 40 groups, the smallest are pooled.
+    Programs are ordered by the group that uses them most, and those below 10% in every group come last. By
+    default, those that were left out of the usage are not shown. Past 40 groups, the smallest are pooled.
 
     Examples
     --------
@@ -46,9 +47,10 @@ def usage(
     if components is None:
         is_used = means.any().to_numpy()
         means, titles = means.loc[:, is_used], titles[is_used]
-    order = np.lexsort((-means.max().to_numpy(), means.to_numpy().argmax(axis=0)))
+    largest, top_group = means.max().to_numpy(), means.to_numpy().argmax(axis=0)
+    order = np.lexsort((-largest, top_group, largest < _WRITTEN_FROM))
     shares = 100 * means.to_numpy()[:, order]
-    labels = style.distinct_texts(means.index, 24)
+    labels = style.distinct_texts(means.index, 40)
 
     width = 0.22 * shares.shape[1] + 0.07 * max(map(len, labels)) + 1.4
     ax = style.one_panel(ax, width, max(0.22 * len(shares), 1.6) + 0.07 * titles.str.len().max() + 0.4)
@@ -58,7 +60,11 @@ def usage(
         ax.text(at, row, f"{shares[row, at]:.0f}", ha="center", va="center", color=color, fontsize=6.5)
     style.label_positions(ax, "x", titles.iloc[order].tolist(), rotate=True)
     style.label_positions(ax, "y", labels)
+    # Lines lead the eye from a cell to its labels.
+    ax.vlines(np.arange(1, shares.shape[1]) - 0.5, *ax.get_ylim(), color="white", linewidth=1)
+    ax.hlines(np.arange(1, len(shares)) - 0.5, *ax.get_xlim(), color="white", linewidth=1)
     ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
     ax.set_ylabel(style.text(groupby or ""))
     style.color_bar(ax, image, "mean usage (%)")
     return ax
