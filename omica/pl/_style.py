@@ -151,9 +151,11 @@ def component_panels(
     """A titled panel for each component to show."""
     every = titles(adata, components, key)
     shown = every if components is not None else every[:_MOST_PANELS]
-    axes = panels(ax, len(shown), width, height)
+    shown = shown.map(wrapped)
+    extra_lines = max(title.count("\n") for title in shown)
+    axes = panels(ax, len(shown), width, height + LINE * extra_lines)
     for axis, title in zip(axes, shown, strict=True):
-        axis.set_title(wrapped(title))
+        axis.set_title(title)
     if len(shown) < len(every) and ax is None:
         axes[0].figure.suptitle(f"The first {len(shown)} of {len(every)} components", fontsize=9)
     return list(shown.index), axes

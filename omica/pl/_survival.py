@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from .. import get
 from .._programs.select import Selection
@@ -78,7 +78,7 @@ def survival(
     time = get.settings(adata, key=key)["tests"]["survival"][test]["time"]
     if components is not None or len(table) < len(get.components(adata, key=key)):
         components = list(curves["component"].unique())
-    names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.4 + 0.13 * n_groups)
+    names, axes = style.component_panels(adata, components, key, ax, 2.6, 2.6 + 0.13 * n_groups)
     for name, axis in zip(names, axes, strict=True):
         groups = dict(iter(curves[curves["component"] == name].groupby("group", sort=False)))
         for label, rows in groups.items():
@@ -135,7 +135,11 @@ def hazard_ratios(
     ax.scatter(table["hazard_ratio"], y, s=16, c=colors, linewidth=0, zorder=3)
     ax.set(xscale="log", ylim=(len(table) - 0.4, -0.6), xlabel="hazard ratio per SD (in colour: FDR ≤ 0.05)")
     low, high = ax.get_xlim()
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if high < 30 * low else (1,)))
+    if high < 3 * low:
+        # So narrow a range may hold no round number but 1.
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    else:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if high < 30 * low else (1,)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     style.label_positions(ax, "y", names[table["component"].astype(str)].tolist())
