@@ -34,7 +34,7 @@ TRUTH = {
 #: These are all fitted as they are, so one is as right as another.
 AS_THEY_ARE = {"log", "scaled", "betas"}
 #: A seed that development did not use.
-SEED = 1 if QUICK else 2027
+SEED = 1 if QUICK else 3001
 DRAWS = 5 if QUICK else 20
 FEWEST_GENES, FEWEST_OBSERVATIONS = 50, 6
 

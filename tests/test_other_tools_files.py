@@ -83,7 +83,7 @@ def test_scatter_shows_the_first_two_programs_whatever_their_names(fitted, tmp_p
     _, new = datasets.bulk_cohorts()
     tl.project(new, io.read_programs(tmp_path / "weights.csv"))
     ax = pl.scatter(new)
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("T/NK", "IC1")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("T/NK [untested]", "IC1 [untested]")
 
 
 def test_the_residual_of_a_projection_is_no_covariate(fitted, tmp_path):

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from .._containers import Slot
-from .detect import LONG_TAIL
 from .look import BEYOND_LOGS, Look
 from .observations import DROPOUT_OF_CELLS
 from .own import FEATURE_TYPES, type_to_fit
@@ -55,7 +54,7 @@ def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
         # Contigs and the peaks of bulk samples have such names too, and their counts are like those of genes.
         return None
     if kind == "cytometry":
-        return kind if look.tail >= LONG_TAIL else None
+        return kind if look.largest > BEYOND_LOGS else None
     are_counts = look.count_size is not None and not look.is_normalised_counts
     are_shares = kind == "compositions" and look.has_zeros and (look.largest <= 1 or look.shared_total)
     return kind if (are_counts or are_shares) and not look.negative_share else None

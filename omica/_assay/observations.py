@@ -64,11 +64,13 @@ def guess_observations(look: Look, n_obs: int, kind: str) -> Observations:
         return "unclear" if is_many else "samples"
     if look.dropout > DROPOUT_OF_CELLS:
         return "cells" if n_obs >= FEWEST_CELLS else "unclear"
-    if n_obs < FEWEST_CELLS:
-        return "samples"
-    are_shallow = n_obs >= _LARGEST_SHALLOW_COHORT and _are_shallow(look)
+    are_shallow = _are_shallow(look)
     if kind == "counts" and (is_many or (are_shallow and n_obs >= _LARGEST_COHORT / 2)):
         return "cells"
-    if look.dropout > _DROPOUT_OF_SAMPLES and _strong_genes_fall_far(look, kind == "log"):
-        return "cells"
-    return "unclear" if is_many or are_shallow else "samples"
+    if are_shallow:
+        return "unclear" if n_obs >= _LARGEST_SHALLOW_COHORT else "samples"
+    has_dropout = look.dropout > _DROPOUT_OF_SAMPLES
+    if has_dropout and _strong_genes_fall_far(look, kind == "log"):
+        return "cells" if n_obs >= FEWEST_CELLS else "unclear"
+    could_be_deep_cells = has_dropout and kind == "counts" and n_obs >= FEWEST_CELLS
+    return "unclear" if is_many or could_be_deep_cells else "samples"
