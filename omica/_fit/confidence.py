@@ -8,11 +8,11 @@ import scipy
 
 #: A logistic regression, which `make benchmark-confidence` fits on halves of real studies.
 COEFFICIENTS = {
-    "intercept": -5.3,
-    "replication": 4.6,
-    "log_persistence": 1.55,
+    "intercept": -5.9,
+    "replication": 5.05,
+    "log_persistence": 1.65,
     "log_signature_kurtosis_in_samples": 0.27,
-    "log_source_kurtosis_if_genes_halved": -2.9,
+    "log_source_kurtosis_if_genes_halved": -2.6,
 }
 #: Found from every start at one number of components, a program counts as if found on this many rungs.
 RUNGS_FOR_ALL_STARTS = 10
