@@ -126,7 +126,7 @@ def project(options: Namespace) -> str:
     notes = {"Input": name, "Programs": options.programs.name}
     notes |= _score(adata, programs, options, None if key == "ica" else key)
     _add_recurrence(adata, options, notes, key)
-    shown = symbols if symbols in adata.var else None
+    shown = symbols if symbols in adata.var else get.settings(adata, key=key)["gene_symbols"]
     try:
         _correlate(adata, options, shown, key)
     except tl.NothingToRelate:
@@ -145,11 +145,11 @@ def run(options: Namespace) -> str:
     set_files = [path for path in options.gene_sets if path not in vocabularies]
     sets = io.read_gene_sets(set_files) if set_files else None
     given, name = _read(options)
-    symbols = options.gene_symbols
+    symbols = shown = options.gene_symbols
     if options.gene_map is not None:
-        mapped = io.add_gene_symbols(given, options.gene_map, gene_symbols=symbols)
+        shown = io.add_gene_symbols(given, options.gene_map, gene_symbols=symbols)
         # Gene sets may be of IDs, so they choose the column unless the user has.
-        symbols = None if sets and symbols is None else mapped
+        symbols = None if sets and symbols is None else shown
     covariates = {
         name: getattr(options, name) for name in ("sample_key", "min_cells", "categorical", "numeric")
     }
@@ -228,8 +228,10 @@ def run(options: Namespace) -> str:
         )
     if sets:
         tl.enrich(adata, sets, read_from=set_files, gene_symbols=symbols)
-    io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=symbols)
-    return _summary(adata, symbols, options.output, "ica")
+    # The gene sets may have matched IDs, but readers want symbols.
+    shown = shown or get.settings(adata)["gene_symbols"] or symbols
+    io.write_results(adata, options.output, title=f"Components of {name}", notes=notes, gene_symbols=shown)
+    return _summary(adata, shown, options.output, "ica")
 
 
 def _summary(adata: AnnData, symbols: str | None, folder: Path, key: str) -> str:

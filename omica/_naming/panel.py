@@ -27,7 +27,7 @@ def _part(name: str, position: int) -> str:
     return parts[position] if position < len(parts) else name
 
 
-def _n_known(names: list[str], vocabulary: Vocabulary) -> int:
+def n_known(names: list[str], vocabulary: Vocabulary) -> int:
     """How many different ones the vocabulary lists. Patterns are too loose to tell what a symbol is."""
     return len(vocabulary.entries_of_gene.keys() & plain_symbols(names))
 
@@ -44,10 +44,10 @@ def with_symbols(
     known: dict[tuple[str | None, int | None], int] = {}
     for column in columns if gene_symbols is None else [gene_symbols]:
         names = gene_names(sample, column).tolist()
-        known[column, None] = _n_known(names, vocabulary)
+        known[column, None] = n_known(names, vocabulary)
         parted = [_BETWEEN_PARTS.split(name) for name in names]
         for at, parts in enumerate(itertools.zip_longest(*parted, fillvalue="")):
-            known[column, at] = _n_known(list(parts), vocabulary)
+            known[column, at] = n_known(list(parts), vocabulary)
     column, position = max(known, key=known.__getitem__)
     if position is None:
         return var, column

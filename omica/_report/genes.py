@@ -26,13 +26,28 @@ def _names(adata: AnnData, gene_symbols: str | None, estimated_only: bool, key: 
     return table
 
 
-def _gene_table(adata: AnnData, gene_symbols: str | None, key: str) -> pd.DataFrame:
+def _other_names(adata: AnnData, every: pd.DataFrame, columns: list[str], key: str) -> pd.Series:
+    """For each row of the signatures, what these columns add to its symbol and ID, joined by semicolons."""
+    known = [[gene, var_name] for gene, var_name in zip(every["gene"], every["var_name"], strict=True)]
+    for column in columns:
+        names = get.signatures(adata, 1, gene_symbols=column, key=key).index.get_level_values("gene")
+        # A column of whole numbers with gaps is one of floats.
+        for own, name in zip(known, names.str.replace(r"^(\d+)\.0$", r"\1", regex=True), strict=True):
+            if name not in own:
+                own.append(name)
+    return pd.Series([";".join(own[2:]) for own in known], every.index)
+
+
+def _gene_table(adata: AnnData, gene_symbols: str | None, columns: list[str], key: str) -> pd.DataFrame:
     """Each gene once, those with weights first, with the name that is `shown` for it."""
     every = _names(adata, gene_symbols, estimated_only=False, key=key)
     estimated = _names(adata, gene_symbols, estimated_only=True, key=key)
     table = pd.concat([estimated.assign(estimated=True), every.assign(estimated=False)])
     # Genes that share even their ID are one entry, which has a weight if any of them has.
     table = table.drop_duplicates(["modality", "var_name"]).reset_index(drop=True)
+    others = every.assign(others=_other_names(adata, every, columns, key))
+    others = others.drop_duplicates(["modality", "var_name"]).drop(columns="gene")
+    table = table.merge(others, how="left", on=["modality", "var_name"])
     copies = every.value_counts(["gene", "modality"]).rename("copies")
     repeated = table.join(copies, on=["gene", "modality"])["copies"] > 1
     needs_id = repeated & (table["gene"] != table["var_name"])
@@ -44,7 +59,9 @@ def _gene_table(adata: AnnData, gene_symbols: str | None, key: str) -> pd.DataFr
 
 class Genes:
     def __init__(self, adata: AnnData, components: list[str], gene_symbols: str | None, key: str) -> None:
-        self._table = _gene_table(adata, gene_symbols, key)
+        settings = get.settings(adata, key=key)
+        gene_symbols = gene_symbols or settings["gene_symbols"]
+        self._table = _gene_table(adata, gene_symbols, settings["name_columns"], key)
         options: dict[str, Any] = {"gene_symbols": gene_symbols, "key": key}
         self._modules = self._by_component(get.modules(adata, components, **options))
         self._top = {
@@ -82,6 +99,7 @@ class Genes:
         return {
             "names": table["gene"].tolist(),
             "ids": table["var_name"].where(table["var_name"] != table["gene"], "").tolist(),
+            "others": table["others"].tolist() if table["others"].ne("").any() else None,
             "modalities": table["modality"].tolist() if table["modality"].ne("").any() else None,
             "nWeighted": int(table["estimated"].sum()),
             "modules": {

@@ -8,6 +8,7 @@ from typing import Any
 from anndata import AnnData
 
 from .._names import CONFIDENT
+from .._naming.columns import name_columns, symbol_column
 from .._programs.preservation import PRESERVED
 from .._stored import DEFAULT_KEY, TABLES, Result, table_name
 
@@ -21,6 +22,8 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
 
     - `modalities`: the names of the fitted modalities of a MuData, or an empty list.
     - `features`: what the features are called, such as `"genes"` or `"peaks"`.
+    - `gene_symbols`: the column of `var` that the report shows genes by, or `None` for `var_names`.
+    - `name_columns`: the columns of `var` that hold a name or an ID of each gene.
     - `cells`: whether the observations were fitted as single cells or spots.
     - `activities`: the values that `on=` can take now.
     - `batch_key`: the column of the batches that the fit corrected, or `None`.
@@ -46,6 +49,8 @@ def settings(adata: AnnData, *, key: str = DEFAULT_KEY) -> dict[str, Any]:
     return {
         "modalities": result.model.modality_names,
         "features": result.model.features,
+        "gene_symbols": symbol_column(result.programs.var),
+        "name_columns": name_columns(result.programs.var),
         "cells": result.model.cells,
         "activities": result.activities,
         "batch_key": result.model.params.batch_key,
