@@ -174,11 +174,21 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
         gapped = mixed.values[:, mask]
 
     verb = "look like" if wishes.values == "auto" else "were declared as"
-    steps = f"The values {verb} {plan.called or assay.called}, so {plan.done}"
+    called = plan.called or assay.called
+    steps = f"The values {verb} {called}, so {plan.done}"
     genes = f"{left_out} {chosen.description}".strip()
     metabolites = not cells and assay.name != "scaled" and are_metabolites(slot.var)
     preparation = Preparation(
-        assay.name, plan.units, cells, steps, genes, gaps, observations == "unclear", metabolites
+        assay.name,
+        plan.units,
+        cells,
+        steps,
+        genes,
+        gaps,
+        observations == "unclear",
+        metabolites,
+        called,
+        plan.done,
     )
     logger.info("%s", preparation.description)
     if cells and wishes.observations == "auto":

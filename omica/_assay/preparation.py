@@ -72,6 +72,9 @@ class Preparation:
     may_be_cells: bool = False
     #: Whether the features are metabolites, which `scale="auto"` weights as that field does.
     metabolites: bool = False
+    #: The two parts of `steps`, as in a `Plan`. Results of 0.3.0 and earlier have only the whole sentence.
+    called: str = ""
+    done: str = ""
 
     @property
     def description(self) -> str:

@@ -19,7 +19,7 @@ _LARGEST_SCALED, _USUAL_SCALED = 1.01, 0.95
 _GAUSSIAN_KURTOSIS = 3
 
 
-def _went_through_scale(spread: np.ndarray) -> bool:
+def went_through_scale(spread: np.ndarray) -> bool:
     """`sc.pp.scale` gives every gene variance 1, and its clipping takes some of that from the rare ones."""
     return bool(spread.max() < _LARGEST_SCALED and np.quantile(spread, 0.75) > _USUAL_SCALED)
 
@@ -42,7 +42,7 @@ def cell_scale(data: Standardized, unscaled_spread: np.ndarray | None) -> np.nda
     that `sc.pp.scale` noted, if it did.
     """
     spread = np.sqrt(data.moments.variance)
-    if not _went_through_scale(spread[data.varies]):
+    if not went_through_scale(spread[data.varies]):
         variance = spread**2
     elif unscaled_spread is not None:
         variance = unscaled_spread**2
@@ -58,12 +58,15 @@ def pareto_scale(data: Standardized) -> np.ndarray:
     return np.where(data.varies, data.moments.variance**0.25, 1.0)
 
 
-def weighting_in_words(preparation: Preparation) -> str:
+def weighting_in_words(preparation: Preparation, came_scaled: bool) -> str:
     """Empty if the features were only centred."""
     if preparation.metabolites:
         return "divided by the root of their standard deviation (Pareto scaling)"
     if preparation.kind == "peaks":
         return "weighted by their inverse document frequency"
-    if preparation.cells or preparation.kind == "binary":
-        return f"divided by √(their variance + {ADDED_VARIANCE} × the mean variance)"
-    return ""
+    if not preparation.cells and preparation.kind != "binary":
+        return ""
+    divisor = f"√(their variance + {ADDED_VARIANCE} × the mean variance)"
+    if came_scaled:
+        return f"weighted as if, in place of their earlier scaling, they had been divided by {divisor}"
+    return f"divided by {divisor}"

@@ -34,6 +34,10 @@ class Runs:
     #: The smallest first.
     each: list[Run]
     on_ladder: bool
+    #: The tolerance that the solver was given.
+    tol: float
+    #: The user's seed, or `None` if the runs do not depend on it.
+    seed: int | None
 
     @property
     def sizes(self) -> np.ndarray:
@@ -87,18 +91,21 @@ def climb(whitening: Whitening, sizes: list[int], settings: Settings, workers: W
     with progress(f"ICA with up to {max(sizes)} components", "iterations") as bar:
         # The largest go first, so that the threads finish together.
         runs = workers.map(run_on, reversed(range(len(sizes))))
-    return Runs(whitening, runs[::-1], on_ladder=True)
+    seed = settings.seed if settings.resample else None
+    return Runs(whitening, runs[::-1], on_ladder=True, tol=rough.tol, seed=seed)
 
 
 def restart(whitening: Whitening, settings: Settings, workers: Workers) -> Runs:
     """`settings.n_runs` runs with all components of the whitening. A single one is left as it is."""
     z = whitening.z
+    seed = settings.seed if settings.w_init is None else None
     if settings.n_comps is None and settings.n_runs > 1 and not settings.resample:
         # The default fit must not depend on a seed.
         settings = replace(settings, seed=INTERNAL_SEED)
+        seed = None
     with progress(f"ICA, {settings.n_runs} × {whitening.k} components", "iterations") as bar:
         runs = random_runs(z, settings, workers, bar.update)
         if whitening.side == "obs" and len(runs) > 1:
             runs = keep_contrasts(runs, z, settings, workers, bar.update)
             runs = [isolate_lone_gaussian(run, z, whitening.variances, settings, workers) for run in runs]
-    return Runs(whitening, runs, on_ladder=False)
+    return Runs(whitening, runs, on_ladder=False, tol=settings.tol, seed=seed)

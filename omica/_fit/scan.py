@@ -47,7 +47,8 @@ def _ladder(
     started = time.perf_counter()
     with progress("trying numbers of components", "fits", total=len(sizes)) as bar:
         for k in sizes:
-            runs += climb(whitening, [k], settings, sample.workers).each
+            rung = climb(whitening, [k], settings, sample.workers)
+            runs += rung.each
             bar.update()
             if time_limit is not None and time.perf_counter() - started > time_limit and k < sizes[-1]:
                 warn(
@@ -55,7 +56,7 @@ def _ladder(
                     "Raise time_limit to try the larger numbers too."
                 )
                 break
-    return Runs(whitening, runs, on_ladder=True)
+    return replace(rung, each=runs)
 
 
 def _programs_shown(rotation: Rotation, found: Decomposition) -> tuple[np.ndarray, np.ndarray]:
@@ -146,6 +147,8 @@ def scan(
         whitening,
         [replace(run, w=rotation.w) for run, rotation in zip(ladder.each, rotations, strict=True)],
         on_ladder=True,
+        tol=ladder.tol,
+        seed=ladder.seed,
     )
     components.insert(3, "stability", _stability(arranged))
     return _summary(components, ladder), components, found.runs.whitening.side

@@ -42,6 +42,8 @@ class Decomposition:
     choices: dict[str, str]
     pilot: Pilot
     runs: Runs
+    #: The components that come from the signal which those of `runs` leave.
+    rest: Pool | None
 
     @property
     def halved(self) -> str | None:
@@ -75,7 +77,7 @@ def decompose(data: Standardized, settings: Settings, independent: str, lazy: bo
     components = from_weights(programs.unmixing(sample), data, programs.one_sided)
     components, table = _largest_first(components, table)
     choices = _explain_choices(reason_for_side, pool, plan, len(table), settings)
-    return Decomposition(components, table, choices, pilot, runs)
+    return Decomposition(components, table, choices, pilot, runs, programs.rest)
 
 
 def _in_memory_if_small(data: Standardized) -> Standardized:

@@ -19,7 +19,7 @@ from .._programs.background import Background
 from .._programs.genes import NO_GENES, GeneTable
 from .._programs.model import FittedModality, Model, Params
 from .frames import long_frame, storable
-from .record import TABLES, History, Projection, Record, kind_of
+from .record import TABLES, History, Procedure, Projection, Record, kind_of
 
 FORMAT_VERSION = 4
 
@@ -37,6 +37,11 @@ GENE_COLUMNS = ("fitted", "estimated", "mean", "std", "scale", "unlogged_mean", 
 FEATURE_COLUMNS = (*GENE_COLUMNS, "modality")
 _GENE_KEYS = (*GENE_MATRICES, *FEATURE_COLUMNS)
 _OPTIONAL = ("spectra", "count_std", "batch_axes", "support")
+#: The single values of `procedure`.
+_PROCEDURE = (
+    *("on_ladder", "tol", "seed", "n_of_rest", "n_runs_of_rest"),
+    *("n_judged", "n_plexes", "n_apart"),
+)
 _BACKGROUND = (
     *("digest", "n_extended", "n_features", "prior_variances", "centre", "spread", "peak"),
     *("fdr_thresholds", "fdr_cutoffs", "imodulon_thresholds", "imodulon_cutoffs"),
@@ -60,6 +65,8 @@ def _modality_entry(modality: FittedModality) -> Entry:
         "may_be_cells": preparation.may_be_cells,
         "metabolites": preparation.metabolites,
         "steps": preparation.steps,
+        "called": preparation.called,
+        "done": preparation.done,
         "genes": preparation.genes,
         "gaps": preparation.gaps,
         "base": preparation.units.base,
@@ -86,6 +93,8 @@ def _read_modality(name: str, entry: Entry, row: Entry) -> FittedModality:
             gaps=entry.get("gaps", ""),
             may_be_cells=entry.get("may_be_cells", False),
             metabolites=entry.get("metabolites", False),
+            called=entry.get("called", ""),
+            done=entry.get("done", ""),
         ),
         appearance=appearance,
         layer=row.get("layer") or None,
@@ -216,6 +225,22 @@ def read_model(entry: Entry) -> Model:
     )
 
 
+def _procedure_entry(procedure: Procedure) -> Entry:
+    return {
+        **{name: getattr(procedure, name) for name in _PROCEDURE},
+        "sizes": np.array(procedure.sizes),
+        "came_scaled": np.array(procedure.came_scaled),
+    }
+
+
+def _read_procedure(entry: Entry) -> Procedure:
+    return Procedure(
+        **{name: entry.get(name) for name in _PROCEDURE},  # type: ignore[arg-type]
+        sizes=tuple(map(int, entry["sizes"])),
+        came_scaled=tuple(map(bool, entry["came_scaled"])),
+    )
+
+
 def record_entry(record: Record) -> dict[str, Any]:
     history, projection = record.history, record.projection
     entry = {
@@ -230,6 +255,7 @@ def record_entry(record: Record) -> dict[str, Any]:
         "n_runs_converged": history.n_runs_converged,
         "halved": history.halved,
         "confounding": history.confounding,
+        "procedure": history.procedure and _procedure_entry(history.procedure),
         "projected": projection is not None,
         "projection": projection
         and {
@@ -260,6 +286,7 @@ def read_record(entry: Entry) -> Record:
         n_runs_converged=entry["n_runs_converged"],
         halved=entry.get("halved"),
         confounding=entry["confounding"],
+        procedure=_read_procedure(entry["procedure"]) if "procedure" in entry else None,
     )
     projection = None
     if entry["projected"]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from .._assay.weights import went_through_scale
 from .._matrix import Transform
 from .._programs.build import Fit
 from .._programs.genes import GeneTable
@@ -38,6 +39,51 @@ def kind_of(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class Procedure:
+    """What the fit did, where its arguments do not tell."""
+
+    on_ladder: bool
+    #: The number of components of each run.
+    sizes: tuple[int, ...]
+    #: What the solver was given. The seed is `None` if the fit does not depend on the user's.
+    tol: float
+    seed: int | None
+    #: The components that come from the signal which the others leave.
+    n_of_rest: int
+    #: The runs on that rest.
+    n_runs_of_rest: int
+    #: The observations that the choices and the verdicts rest on.
+    n_judged: int
+    #: The plexes that the gaps showed, or 0.
+    n_plexes: int
+    #: The samples that stood apart, or `None` if they were not checked.
+    n_apart: int | None
+    #: For each modality, whether the user had scaled its features to unit variance.
+    came_scaled: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Procedure:
+        runs, rest, sample = fit.found.runs, fit.found.rest, fit.found.pilot.sample
+        genes, outliers = fit.model.all_genes, fit.scores.outliers
+        came_scaled = []
+        for number in range(len(fit.model.modalities)):
+            spread = genes.std[genes.fitted & (genes.modality == number)]
+            came_scaled.append(len(spread) > 0 and went_through_scale(spread))
+        return cls(
+            on_ladder=runs.on_ladder,
+            sizes=tuple(runs.sizes.tolist()),
+            tol=runs.tol,
+            seed=runs.seed,
+            n_of_rest=0 if rest is None else len(rest),
+            n_runs_of_rest=0 if rest is None else len(rest.candidates.runs.each),
+            n_judged=sample.n_obs,
+            n_plexes=0 if sample.plex is None else len(np.unique(sample.plex)),
+            n_apart=None if outliers is None else int(outliers.stands_apart.sum()),
+            came_scaled=tuple(came_scaled),
+        )
+
+
+@dataclass(frozen=True)
 class History:
     """How the model was found."""
 
@@ -53,6 +99,8 @@ class History:
     halved: str | None
     #: Which groupings went with the batches, as a sentence.
     confounding: str
+    #: Results of 0.3.0 and earlier lack it, and so do saved programs.
+    procedure: Procedure | None = None
 
     @classmethod
     def of(cls, fit: Fit, confounding: str) -> History:
@@ -67,6 +115,7 @@ class History:
             n_runs_converged=runs.n_converged,
             halved=fit.found.halved,
             confounding=confounding,
+            procedure=Procedure.of(fit),
         )
 
     @classmethod

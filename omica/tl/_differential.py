@@ -173,6 +173,7 @@ def differential(
         groupby=groupby,
         reference=differences.reference_name or None,
         contrast=list(differences.stated) or None,
+        trend=trend or None,
         ranks=ranks,
         paired=bool(comparison.paired),
         batch_key=design.batches and design.batch_key,

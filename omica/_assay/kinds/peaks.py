@@ -37,7 +37,7 @@ class Peaks(Assay):
         if given.look.negative_share or not depths.any():
             raise ValueError("Peaks must be counts, or 0 and 1. For other values pass values='log'.")
         units = Units(base=np.e, unit=float(np.median(depths[depths > 0])))
-        done = "they were weighted by TF-IDF on a log scale."
+        done = "each cell was divided by √(its depth / the median depth), and log(1 + x) was taken."
         return Plan(units, self._of_depth(units, depths), done, in_total=given.own)
 
     def convert(self, values: Any, rows: Any, reference: Reference, workers: Workers) -> Transform | None:
