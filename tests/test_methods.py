@@ -80,6 +80,12 @@ def of_any_fit(adata, calls):
             f"{main['size'].max()} components",
             f"fits of up to {main['size'].max()} components",
         ]
+    rest, n_of_rest = calls["rest"], (table["independent"] == "obs").sum()
+    if len(rest) and n_of_rest:
+        claims += [
+            f"Of the components, {n_of_rest} came from the signal",
+            f"across observations in {len(rest)} runs from random starts (tolerance {rest['tol'].max():g})",
+        ]
     n_extended = adata.var["ica_estimated"].sum() - n_fitted
     if n_extended:
         claims.append(f"Another {n_extended:,} ")
@@ -179,12 +185,8 @@ def test_the_rest_that_is_rotated_anew():
     values = rng.laplace(size=(150, 3)) @ signatures + 0.5 * rng.normal(size=(150, 600))
     adata = ad.AnnData(values)
     calls = fit(adata, n_runs=4, values="log")
-    rest = calls["rest"]
-    claims = [
-        f"Of the components, {(get.components(adata)['independent'] == 'obs').sum()} came from the signal",
-        f"across observations in {len(rest)} runs from random starts (tolerance {rest['tol'].max():g})",
-    ]
-    assert_accounts_for_every_number(adata, of_any_fit(adata, calls) + of_samples(adata) + claims)
+    assert len(calls["rest"]) == 4 and "rotated anew" in get.methods(adata)
+    assert_accounts_for_every_number(adata, of_any_fit(adata, calls) + of_samples(adata))
 
 
 def test_proteins_with_decoys_sites_and_plexes():
@@ -217,11 +219,11 @@ def test_named_cells_that_came_scaled():
 
 def test_spots_do_not_count_as_independent():
     adata = omica.datasets.bulk_cohorts()[0]
-    adata.obsm["spatial"] = np.random.default_rng(0).normal(size=(adata.n_obs, 2))
     tl.ica(adata, 3, n_runs=1)
-    tl.correlate(adata, "grade", sample_key=False, library_key=False)
+    tl.correlate(adata, "grade")
     assert "counted as independent" in get.methods(adata) and "effective" not in get.methods(adata)
-    tl.correlate(adata, "grade", sample_key=False)
+    adata.obsm["spatial"] = np.random.default_rng(0).normal(size=(adata.n_obs, 2))
+    tl.correlate(adata, "grade", library_key=False)
     assert "counted as independent" not in get.methods(adata) and "effective" in get.methods(adata)
 
 
