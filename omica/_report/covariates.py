@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from . import charts
 
 FDR = 0.05
 #: With thousands of cells nearly everything is significant, so a covariate must also be this strong.
@@ -17,6 +20,8 @@ _NEARLY_ALL = 0.8
 _CONFOUNDED, _CONFOUNDED_WITH_BATCH = 0.9, 0.5
 #: Enough observations to know a share of variance to about 0.02.
 _ROWS_REGRESSED = 3000
+#: How much of the way from chance to certainty the sources must go in telling a cell's group.
+_READ_FROM_SOURCES = 0.5
 _HEATMAP_ROWS, _HEATMAP_COLUMNS = 40, 20
 _CITATION_COLUMN = re.compile(r"(?<![a-z])(?:doi|pmid|pubmed|url)(?![a-z])", re.IGNORECASE)
 _CITATION_VALUE = re.compile(r"\b10\.\d{4,9}/|https?://|doi\.org|^GSE\d+$")
@@ -27,6 +32,10 @@ _BATCH_COLUMN = re.compile(
 
 def batch_columns(table: pd.DataFrame, batch_key: str | None) -> list[str]:
     return [name for name in table["covariate"].unique() if name == batch_key or _BATCH_COLUMN.search(name)]
+
+
+def are_citations(levels: pd.Index) -> bool:
+    return any(_CITATION_VALUE.search(level) for level in levels)
 
 
 def _without_citations(table: pd.DataFrame) -> pd.DataFrame:
@@ -117,8 +126,39 @@ def _explained_by(predictor: np.ndarray, groups: np.ndarray) -> float:
     return 1 - within / max(n - len(sizes), 1) / (total / (n - 1))
 
 
+def share_between(sources: np.ndarray, codes: np.ndarray) -> float:
+    """The mean adjusted R² of the sources on the groups."""
+    within = ((sources - pd.DataFrame(sources).groupby(codes).transform("mean").to_numpy()) ** 2).sum(axis=0)
+    within /= max(len(codes) - len(np.unique(codes)), 1)
+    return float(np.mean(1 - within / np.maximum(sources.var(axis=0, ddof=1), 1e-300)))
+
+
+class Clusterings:
+    """The groupings of cells that can be read from their sources, as clusters and cell types can.
+
+    Two of those agree because they describe the same expression, and not because of the study's design.
+    """
+
+    def __init__(self, obs: pd.DataFrame, sources: pd.DataFrame, are_cells: bool, design: list) -> None:
+        """`design` has the columns that are known to be batches or samples."""
+        step = len(obs) // _ROWS_REGRESSED + 1
+        self._obs, self._sources = obs[::step], sources[::step].to_numpy(float)
+        self._are_cells, self._design = are_cells, design
+        self.has = functools.cache(self._has)
+
+    def _has(self, name: str) -> bool:
+        codes = self._obs[name].factorize()[0]
+        if not self._are_cells or name in self._design or codes.max() < 1:
+            return False
+        sources, codes = self._sources[codes >= 0], codes[codes >= 0]
+        centres = pd.DataFrame(sources).groupby(codes).mean().to_numpy()
+        nearest = ((centres**2).sum(axis=1) - 2 * sources @ centres.T).argmin(axis=1)
+        chance = ((np.bincount(codes) / len(codes)) ** 2).sum()
+        return (np.mean(nearest == codes) - chance) / (1 - chance) > _READ_FROM_SOURCES
+
+
 def confounded(
-    obs: pd.DataFrame, table: pd.DataFrame, named: list[str], batches: list[str]
+    obs: pd.DataFrame, table: pd.DataFrame, named: list[str], batches: list[str], clusterings: Clusterings
 ) -> list[dict[str, Any]]:
     """For each `named` grouping, the other tested groupings that nearly determine it."""
     table = _without_citations(table)
@@ -128,7 +168,9 @@ def confounded(
     def determines(other: str, name: str) -> bool:
         known = (codes[other] >= 0) & (codes[name] >= 0)
         limit = _CONFOUNDED_WITH_BATCH if other in batches else _CONFOUNDED
-        return known.mean() > 0.5 and _explained_by(codes[other][known], codes[name][known]) > limit
+        if known.mean() <= 0.5 or _explained_by(codes[other][known], codes[name][known]) <= limit:
+            return False
+        return not (clusterings.has(name) and clusterings.has(other))
 
     found = (
         {"name": name, "others": [other for other in codes if other != name and determines(other, name)]}
@@ -138,10 +180,10 @@ def confounded(
     return [entry for entry in found if entry["others"]]
 
 
-def heatmap(table: pd.DataFrame, named: pd.DataFrame, components: list[str]) -> dict[str, Any]:
+def heatmap(table: pd.DataFrame, named: pd.DataFrame, cards: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """The components and levels of the `named` rows. Each component's first row has priority."""
     linked = set(named["component"])
-    rows = [name for name in components if name in linked][:_HEATMAP_ROWS]
+    rows = [name for name in cards if name in linked][:_HEATMAP_ROWS]
     named = named[named["component"].isin(rows)]
     named = named.iloc[np.argsort(named.groupby("component").cumcount().to_numpy(), kind="stable")]
     levels = list(dict.fromkeys(zip(named["covariate"], named["level"], strict=True)))
@@ -150,8 +192,13 @@ def heatmap(table: pd.DataFrame, named: pd.DataFrame, components: list[str]) -> 
         for row in table[table["component"].isin(rows)].dropna(subset="score").to_dict("records")
     }
     columns = sorted(levels[:_HEATMAP_COLUMNS])
+    found = [[cells.get((name, *column), {}) for column in columns] for name in rows]
+    labels = [f"{name}: {level}" if level else name for name, level in columns]
+    scores = pd.DataFrame([[cell.get("score", np.nan) for cell in row] for row in found], columns=labels)
+    significant = [[cell.get("pval_adj", 1) <= FDR for cell in row] for row in found]
+    legend = "r, or 2·AUROC − 1; bold at an FDR of 0.05"
+    chart = charts.grid([cards[name] for name in rows], scores, "covariate", legend, significant)
     return {
-        "columns": [f"{name}: {level}" if level else name for name, level in columns],
-        "rows": {name: [cells.get((name, *column)) for column in columns] for name in rows},
+        "chart": chart and chart | {"digits": 1},
         "n_levels": len(table.drop_duplicates(["covariate", "level"])),
     }

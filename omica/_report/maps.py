@@ -14,6 +14,7 @@ from anndata import AnnData
 from PIL import Image
 
 from .. import get
+from .charts import Chart, short
 
 #: The side of a panel in pixels: alone, and among many, where the page would grow too large.
 _PIXELS, _FEWEST_PIXELS = 260, 130
@@ -71,6 +72,12 @@ class Panel:
         )
         self.background = _data_url(shown, "jpeg")
 
+    def ranges(self, points_down: bool) -> dict[str, list[float]]:
+        """What the axes show, from the left and from the bottom."""
+        (left, top), (right, bottom) = self._corner, self._corner + self._span
+        sign = 1 if points_down else -1
+        return {"xRange": short([left, right]), "yRange": short([sign * bottom, sign * top])}
+
     def means(self, source: np.ndarray) -> np.ndarray:
         return np.bincount(self._pixel, source[self._rows]) / self._crowd
 
@@ -87,15 +94,28 @@ class Panel:
 class Map:
     name: str
     panels: list[Panel]
+    axes: tuple[str, str]
     is_tissue: bool = False
 
-    def draw(self, source: np.ndarray) -> dict[str, Any]:
+    def draw(self, source: np.ndarray) -> Chart:
         """All panels, on one colour scale."""
         means = [panel.means(source) for panel in self.panels]
         low, high = np.quantile(np.concatenate(means), [0.005, 0.998])
         heights = [(own - low) / ((high - low) or 1) for own in means]
-        urls = [panel.draw(own) for panel, own in zip(self.panels, heights, strict=True)]
-        return {"name": self.name, "panels": self.panels, "urls": urls, "low": low, "high": high}
+        panels = [
+            {"name": panel.name, "url": panel.draw(own), **panel.ranges(self.is_tissue)}
+            for panel, own in zip(self.panels, heights, strict=True)
+        ]
+        return {
+            "kind": "map",
+            "wide": len(panels) > 1,
+            "name": self.name,
+            "isTissue": self.is_tissue,
+            "panels": panels,
+            "x": self.axes[0],
+            "y": self.axes[1],
+            "range": short([low, high]),
+        }
 
 
 def _of_tissue(adata: AnnData, key: str) -> Map:
@@ -111,14 +131,15 @@ def _of_tissue(adata: AnnData, key: str) -> Map:
         if image := get.tissue_image(adata, str(name)):
             panel.lay_over(*image)
         panels.append(panel)
-    return Map("the tissue", panels, is_tissue=True)
+    return Map("the tissue", panels, ("x", "y"), is_tissue=True)
 
 
 def _of_embedding(slot: str, points: np.ndarray) -> Map:
     rows = np.flatnonzero(np.isfinite(points).all(axis=1))
     points = points[rows] * [1, -1]
     panel = Panel("", rows, points, np.ptp(points, axis=0), _PIXELS)
-    return Map(f"the embedding {slot.removeprefix('X_')}", [panel])
+    name = slot.removeprefix("X_")
+    return Map(f"the embedding {name}", [panel], (f"{name} 1", f"{name} 2"))
 
 
 def maps_of(adata: AnnData, basis: str | None, key: str) -> list[Map]:

@@ -17,7 +17,7 @@ from anndata import AnnData
 from .. import get
 from .._log import progress
 from .._names import VERDICTS, display_name
-from . import charts, covariates, study
+from . import answer, charts, covariates, study
 from .covariates import FDR
 from .genes import Genes
 from .maps import Map, maps_of
@@ -52,6 +52,9 @@ def render(
     table = table.sort_values(
         "verdict", key=lambda verdicts: verdicts.map(list(VERDICTS).index), kind="stable"
     )
+    # A family stands where its most trusted member would.
+    families = table["family"].astype(str).where(table["family"] != "", table.index.to_series())
+    table = table.iloc[np.argsort(families.factorize()[0], kind="stable")]
     names = list(table.index)
     every_name = get.components(adata, key=key).index
     settings = get.settings(adata, key=key)
@@ -81,9 +84,6 @@ def render(
     for family, members in table.groupby("family").groups.items():
         for name in members if family and len(members) > 1 else []:
             cards[name]["relatives"] = [other for other in members if other != name]
-    if settings["modalities"]:
-        for name, shares in get.variance_by_modality(adata, names, key=key).iterrows():
-            cards[str(name)]["shares"] = shares.to_dict()
     if "usage" in settings["activities"]:
         usage = get.usage(adata, names, key=key)
         for name, shares in usage.loc[:, usage.any()].items():
@@ -92,17 +92,10 @@ def render(
                 "major": (shares >= _MAJOR_SHARE).mean(),
                 "from": _MAJOR_SHARE,
             }
-    if get.has(adata, "spatial", key=key):
-        for name, rows in get.spatial(adata, names, key=key).groupby("component", observed=True):
-            cards[str(name)]["spatial"] = {
-                "morans_i": rows["morans_i"].median(),
-                "n": len(rows),
-                "n_significant": (rows["pval_adj"] <= FDR).sum(),
-                "is_smoothed": rows["steps"].any(),
-            }
     maps = maps_of(adata, basis, key)
     _add_charts(cards, adata, obs, maps, key)
-    script = (package_files(__package__) / "report.js").read_text(encoding="utf-8")
+    scripts = [package_files(__package__) / name for name in ("charts.js", "report.js")]
+    script = "\n".join(path.read_text(encoding="utf-8") for path in scripts)
     style = (package_files(__package__) / "report.css").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -122,7 +115,9 @@ def render(
         n_fitted=len(every_name),
         imported_from=settings["imported_from"],
         halved=cards[names[0]].get("replicated_in"),
-        modalities=settings["modalities"],
+        modalities=answer.by_modality(adata, cards, key) if settings["modalities"] else None,
+        answer=answer.answer(adata, obs, cards, links, key),
+        space=answer.space(adata, cards, key),
         links=links,
         has_pathways=has_pathways,
         differences=study.differences(adata, obs, cards, key),
@@ -130,7 +125,7 @@ def render(
         recurrence=recurrence(adata, cards, key),
         verdicts=VERDICTS,
         needed=settings["needed"],
-        sections=[panel for one in maps if one.is_tissue for panel in one.panels],
+        tissue_images=[panel.background for one in maps if one.is_tissue for panel in one.panels],
         gene_index=genes.index(),
         style=style,
         script=script,
@@ -154,9 +149,8 @@ def _add_covariates(cards: Cards, adata: AnnData, obs: pd.DataFrame, key: str) -
     batches = covariates.batch_columns(table, settings["batch_key"])
     notable = covariates.notable(table)
     rows = _records(notable)
-    batch_rows = _records(
-        covariates.batch_links(table, batches, obs, get.sources(adata, list(cards), key=key))
-    )
+    sources = get.sources(adata, list(cards), key=key)
+    batch_rows = _records(covariates.batch_links(table, batches, obs, sources))
     tested = set(table.dropna(subset="score")["component"])
     for name, card in cards.items():
         found = rows.get(name, [])
@@ -168,6 +162,8 @@ def _add_covariates(cards: Cards, adata: AnnData, obs: pd.DataFrame, key: str) -
     studied = [arguments["covariate"] for arguments in settings["tests"]["differential"].values()]
     named = [*studied, *leading, *notable["covariate"], *table["covariate"].unique()]
     named = list(dict.fromkeys(named))[:_CHECKED_FOR_CONFOUNDING]
+    samples = [own.get("sample_key") for tests in settings["tests"].values() for own in tests.values()]
+    clusterings = covariates.Clusterings(obs, sources, settings["cells"], [*batches, *samples])
     return {
         "names": list(table["covariate"].unique()),
         "batches": batches,
@@ -177,8 +173,8 @@ def _add_covariates(cards: Cards, adata: AnnData, obs: pd.DataFrame, key: str) -
             for own in settings["tests"]["correlations"].values()
         )
         and table["pval"].isna().any(),
-        "confounded": covariates.confounded(obs, table, named, batches),
-        "heatmap": covariates.heatmap(table, notable, list(cards)),
+        "confounded": covariates.confounded(obs, table, named, batches, clusterings),
+        "heatmap": covariates.heatmap(table, notable, cards),
     }
 
 
@@ -214,6 +210,7 @@ def _add_charts(cards: Cards, adata: AnnData, obs: pd.DataFrame, maps: list[Map]
     with progress("drawing the report", "components", len(cards)) as bar:
         for name, card in cards.items():
             source = sources[name].to_numpy(float)
+            card["weights"] = charts.weights(card["leading"], card["features"])
             card["histogram"] = charts.histogram(source)
             card["maps"] = [
                 one.draw(in_tissue[name].to_numpy(float) if one.is_tissue else source) for one in maps

@@ -7,6 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 from .. import get
+from . import charts
 
 #: A row of the table names this many samples. The others are in the file.
 _NAMED = 12
@@ -31,4 +32,11 @@ def recurrence(adata: AnnData, cards: dict[str, dict[str, Any]], key: str) -> di
             }
         )
     rows.sort(key=lambda row: -row["present"])
-    return {"rows": rows, "sample_key": get.settings(adata, key=key)["arguments"]["recurrence"]["sample_key"]}
+    sample_key = get.settings(adata, key=key)["arguments"]["recurrence"]["sample_key"]
+    chart = charts.ranking(
+        [row["card"] for row in rows],
+        [row["present"] for row in rows],
+        f"values of {sample_key}, of {table['sample'].nunique()}",
+        "the program is present",
+    )
+    return {"rows": rows, "sample_key": sample_key, "chart": chart}

@@ -1,4 +1,3 @@
-"use strict";
 // Users' names reach the page only as text, never as markup.
 
 const byId = (id) => document.getElementById(id);
@@ -139,27 +138,41 @@ function download(component) {
     return [...names.map(quoted), direction, rank, weight, z].join(",");
   });
   const text = ["gene,id,modality,direction,rank,weight,z", ...lines, ""].join("\n");
+  save(text, "text/csv", `${component}_module.csv`);
+}
+
+function save(text, type, name) {
   const link = element("a");
-  link.href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  link.download = `${component}_module.csv`;
+  link.href = URL.createObjectURL(new Blob([text], { type }));
+  link.download = name;
   link.click();
 }
 
 // Moving about
 
-let followedLink = false;
+/** A browser adds no step to its history for a link to where it is already, and would forget the reader's place. */
+function follow(hash) {
+  history.pushState(null, "");
+  location.replace(hash);
+  history.replaceState({ cameByLink: byId(decodeURIComponent(hash.slice(1)))?.matches(".card") }, "");
+}
+
 document.addEventListener("click", (event) => {
   const target = event.target.closest("a, button");
   if (!target) return;
   const component = target.closest(".card")?.id;
   if (target.matches(".back")) {
     // The browser's history knows where the reader was. One who came straight to a card gets the overview.
-    if (followedLink && location.hash) {
+    if (history.state?.cameByLink) {
       event.preventDefault();
       history.back();
     }
   } else if (target.matches('a[href^="#"]')) {
-    followedLink = rows.some((row) => row.dataset.component === decodeURIComponent(target.hash.slice(1)));
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    follow(target.getAttribute("href"));
+  } else if (target.matches("[data-save]")) {
+    save(svgText(target.closest("figure")), "image/svg+xml", `${target.dataset.save}.svg`);
   } else if (target.matches("th button")) {
     sortBy(target.parentNode);
   } else if (target.matches("[data-copy]")) {
