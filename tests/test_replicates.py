@@ -1,5 +1,7 @@
 """What counts as a replicate, and that corrected values are never tested."""
 
+import re
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -66,7 +68,7 @@ def test_cells_without_samples_get_effects_and_no_p_values(patients, caplog, tmp
     for _, rows in table.groupby("component", observed=True):
         assert rows["score"].abs().round(9).is_monotonic_decreasing
     page = omica.io.write_report(patients, tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "ranked by their size" in page and "It goes with" not in page
+    assert "ranked by their size" in page and not re.search("It is (higher|lower)", page)
     assert "A link to cell_type: " in page and "was not tested, and may be chance" in page
     assert "without a test" in get.methods(patients)
 
@@ -80,7 +82,7 @@ def test_untested_links_are_sized_on_cells_and_yield_to_a_test(patients, tmp_pat
     tl.correlate(patients, "condition")
     tl.differential(patients, "condition", sample_key="donor")
     page = omica.io.write_report(patients, tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "goes with condition" not in page and "A link to condition" not in page
+    assert "where condition is" not in page and "A link to condition" not in page
     assert "The source by condition, batches not removed." in page
 
 

@@ -2,6 +2,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from saved_figures import save, texts
 
 import omica
 
@@ -61,7 +62,7 @@ def page(browser, report):
     page.goto(report.as_uri())
     yield page
     page.close()
-    assert not errors and [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+    assert not errors and {url for url in requests if not url.startswith("data:")} == {report.as_uri()}
 
 
 def look_up(page, text):
@@ -71,7 +72,7 @@ def look_up(page, text):
 
 def test_users_text_stays_text(page):
     assert "stands out in" in look_up(page, MARKUP) and "not found" in look_up(page, "<b>")
-    assert page.title() == "<Ours>" and page.locator("b, i, img:not(.map img)").count() == 0
+    assert page.title() == "<Ours>" and page.locator("b, i, img").count() == 0
     for text in (MARKUP, "</h2> & co", "<b>", "<i>set"):
         assert text in page.locator("#IC1").text_content()
 
@@ -89,13 +90,14 @@ def test_the_look_up_tells_four_answers_apart(page, study):
 
 def test_the_overview_sorts_and_filters_and_is_returned_to(page, study):
     shown = page.locator("#overview tbody tr:visible td:first-child")
-    page.get_by_role("button", name="Signal to noise").click()
-    page.get_by_role("button", name="Signal to noise").click()
-    order = list(omica.get.components(study).sort_values("signal_to_noise").index)
-    assert [text.split()[0] for text in shown.all_inner_texts()] == order
+    page.get_by_role("button", name="Confidence").click()
+    page.get_by_role("button", name="Confidence").click()
+    confidence = omica.get.components(study)["confidence"]
+    in_order = confidence[[text.split()[0] for text in shown.all_inner_texts()]]
+    assert len(in_order) == 6 and in_order.is_monotonic_increasing
     page.get_by_label("Filter the components").fill("twin")
     assert shown.count() == 1 and "1 of 6" in page.locator("#count").inner_text()
-    link = page.locator(".heatmap th").get_by_role("link", name="IC2").first
+    link = page.locator('#components svg a[href="#IC2"] text').first
     link.scroll_into_view_if_needed()
     place = page.evaluate("scrollY")
     link.click()
@@ -103,6 +105,45 @@ def test_the_overview_sorts_and_filters_and_is_returned_to(page, study):
     page.locator("#IC2 .back").click()
     page.wait_for_url(lambda url: "#" not in url)
     assert page.evaluate("scrollY") == place and shown.count() == 1
+
+
+def test_the_filter_finds_names_and_flags(page, study):
+    table = omica.get.components(study)
+    assert (table["flags"] == "cell cycle").any()
+    for name, row in table.iterrows():
+        for words in filter(None, [row["name"], row["flags"]]):
+            page.get_by_label("Filter the components").fill(words)
+            assert page.locator(f'#overview [data-component="{name}"]').is_visible()
+            assert page.locator("#overview tbody tr:visible").count() < 6
+
+
+def test_back_returns_to_the_readers_place_every_time(page):
+    def go_and_return(link):
+        link.scroll_into_view_if_needed()
+        place = page.evaluate("scrollY")
+        link.click()
+        assert abs(page.locator("#IC2").bounding_box()["y"]) < 100
+        page.locator("#IC2 .back").click()
+        page.wait_for_function("place => Math.abs(scrollY - place) < 2", arg=place)
+
+    in_table, in_figure = (page.locator(f'{part} a[href="#IC2"]').first for part in ("#overview", ".opening"))
+    go_and_return(in_table)
+    # The reader scrolls away from a card, and follows another link to it.
+    in_table.click()
+    go_and_return(in_figure.locator("text").first)
+    page.get_by_role("link", name="Methods").click()
+    go_and_return(in_table)
+    place = page.evaluate("scrollY")
+    page.go_forward()
+    page.reload()
+    page.locator("#IC2 .back").click()
+    page.wait_for_function("place => Math.abs(scrollY - place) < 2", arg=place)
+
+
+def test_saved_figures_keep_users_text_as_text(page):
+    figures = [save(page, figure) for figure in page.locator("#IC1 figure, .opening").all()]
+    assert MARKUP in texts(figures[1], "title")
+    assert "IC1 </h2> & co" in texts(figures[0], "title")
 
 
 def test_a_module_is_copied_and_downloaded_whole(page, study):
@@ -134,7 +175,9 @@ def test_it_claims_what_was_tested_and_names_what_tells(page, report):
     }
 
 
-@pytest.mark.parametrize(("width", "media"), [(1200, "screen"), (390, "screen"), (688, "print")])
+@pytest.mark.parametrize(
+    ("width", "media"), [(1200, "screen"), (360, "screen"), (390, "screen"), (688, "print")]
+)
 def test_nothing_is_cut_off_or_tiny(page, width, media):
     """688 pixels are what A4 leaves between its margins."""
     page.set_viewport_size({"width": width, "height": 800})

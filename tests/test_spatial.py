@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import re
 
 import numpy as np
@@ -113,7 +114,7 @@ def test_the_command_line_finds_the_sections(tmp_path):
     omica.datasets.tissue_sections(cells_per_section=600).write_h5ad(tmp_path / "tissue.h5ad")
     assert main(["run", str(tmp_path / "tissue.h5ad"), "-o", str(tmp_path / "out")]) == 0
     assert set(pd.read_csv(tmp_path / "out/spatial.csv")["library"]) == {"section 1", "section 2"}
-    assert "a pattern in 2 of 2 sections" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "The strongest patterns in space" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_flag_of_cellxgene_is_no_section(tissue):
@@ -145,20 +146,17 @@ def test_the_report_keeps_opposite_gradients_apart_and_lays_them_over_the_tissue
     omica.io.write_report(tissue, tmp_path / "report.html", components=outer)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
 
-    first, second = map(decoded, re.findall(r'<img src="data:image/png;base64,([^"]+)"', page))
+    first, second = map(decoded, re.findall(r'"data:image/png;base64,([^"]+)"', page))
     for panel, is_on_top in ((first, True), (second, False)):
         green = np.ma.masked_where(panel[..., 3] == 0, panel[..., 1])
         upper, lower = (half.mean() for half in np.array_split(green, 2))
         assert (upper < lower - 30) if is_on_top else (lower < upper - 30)
         height, width = (np.ptp(along) for along in np.nonzero(panel[..., 3]))
         assert width / height == pytest.approx(1.2, abs=0.03)
-    [(number, url)] = re.findall(
-        r"\.tissue-(\d) { background-image: url\(data:image/jpeg;base64,([^)]+)", page
-    )
+    none, url = json.loads(re.search(r'id="tissue-images"[^>]*>([^<]+)', page)[1])
+    url = url.removeprefix("data:image/jpeg;base64,")
     middle = len(decoded(url)) // 2
-    assert number == "2" and decoded(url)[[middle - 8, middle + 8], middle, 1] == pytest.approx(
-        [0, 255], abs=20
-    )
+    assert not none and decoded(url)[[middle - 8, middle + 8], middle, 1] == pytest.approx([0, 255], abs=20)
 
 
 def test_what_rests_on_positions_is_refused_once_they_change(tissue, tmp_path):

@@ -14,7 +14,9 @@ from . import charts, covariates
 from .study import Cards
 
 #: The opening figure fits on the first screen.
-_OPENING_ROWS, _OPENING_COLUMNS = 16, 14
+_OPENING_ROWS, _OPENING_COLUMNS = 15, 13
+#: There, a program without a name displaces a named one only if it stands out this many times as much.
+_NAME_COUNTS = 5
 #: A column with more values names samples more likely than groups.
 _MOST_GROUPS = 60
 #: Enough observations to rank the groupings.
@@ -65,7 +67,7 @@ def answer(
     with_usage = {name: card for name, card in cards.items() if "usage" in card}
     leading = _leading(with_usage or cards)
     shown = leading[:_OPENING_ROWS]
-    names = [card["name"] for card in shown]
+    names = [card["name"] for card in leading]
     column = _grouping(obs, get.sources(adata, names, key=key), get.settings(adata, key=key), links)
     found = {"column": column, "n_shown": len(shown), "n": len(leading), "shares": None}
     if column is None:
@@ -86,6 +88,9 @@ def answer(
     means = groups.mean().T
     largest = means.columns.isin(groups.size().nlargest(_OPENING_COLUMNS).index)
     opening = means.loc[names, largest]
+    is_named = np.array([card["title"] != card["name"] for card in leading])
+    telling = opening.abs().max(axis=1) * np.where(is_named, _NAME_COUNTS, 1)
+    opening = opening.loc[telling.sort_values(ascending=False, kind="stable").index[:_OPENING_ROWS]]
     if with_usage:
         for name, own in means.iterrows():
             cards[str(name)]["usage"]["peak"] = {"column": column, "group": own.idxmax(), "share": own.max()}

@@ -9,12 +9,12 @@ const INK = "#1d2329";
 const COLOURS = { up: "#d55e00", down: "#0072b2", pale: "#8cc8ec", grey: "#87929c", ink: INK };
 const VIRIDIS = ["#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"];
 // A card's chart fits the narrowest phone, and a wide one in print fits between the margins of A4.
-const CARD_WIDTH = 290;
+const CARD_WIDTH = 286;
 const PRINT_WIDTH = 660;
 const SAVED_WIDTH = 760;
 // A longer chart is cut into blocks that each have headings, and fit a screen or a sheet.
 const BLOCK_ROWS = 24;
-const CELL = 28;
+const CELL = 34;
 const tissueImages = JSON.parse(document.getElementById("tissue-images").textContent);
 
 // Shapes and text
@@ -185,14 +185,23 @@ function rowLabels(svg, chart, right, top) {
 }
 
 const labelRoom = (chart, width) =>
-  Math.min(widest(chart.rows.map((row) => row.label)) + 2 * LINE + 1, 0.48 * width, 280);
+  Math.min(widest(chart.rows.map((row) => row.label)) + 2 * LINE + 1, (chart.kind === "grid" ? 0.39 : 0.48) * width, 280);
 
 // The kinds of chart. Each draws into `svg`, and returns its height.
 
+const cellText = (chart, value) => value === null ? "–" : number(+value.toFixed(chart.digits));
+const heading = (name) => wrap(name, 130, 2);
+
+/** The narrowest cell that holds every number and heading. */
+function leastCell(chart) {
+  const texts = new Set(chart.rows.flatMap((row) => row.cells.map(([value]) => cellText(chart, value))));
+  return Math.max(widest([...texts]), ...chart.columns.map((name) => heading(name).length * LINE)) + 2;
+}
+
 function grid(svg, chart, width) {
   const { left } = chart;
-  const cell = Math.min((width - left) / chart.columns.length, 1.6 * CELL);
-  const headings = chart.columns.map((name) => wrap(name, 130, 2));
+  const cell = Math.min((width - left) / chart.columns.length, 1.4 * CELL);
+  const headings = chart.columns.map(heading);
   const middle = left + cell * chart.columns.length / 2;
   const top = titleBelow(svg, chart.x, middle, 0, 2 * Math.min(middle, width - middle)) + widest(headings.flat()) + 6;
   headings.forEach((lines, at) =>
@@ -206,8 +215,7 @@ function grid(svg, chart, width) {
     const group = shape(svg, "g", { class: isSignificant ? "cell significant" : "cell", "data-row": row.link }, tip);
     const fill = value === null ? "#eeeeee" : blend(colours, (value - low) / (high - low));
     shape(group, "rect", { x, y: y - height / 2, width: cell - 1, height: height - 1, fill });
-    const shown = value === null ? "–" : number(+value.toFixed(chart.digits));
-    text(group, shown, x + cell / 2, y, "middle", { "font-size": 10, "font-weight": isSignificant ? 700 : 400 });
+    text(group, cellText(chart, value), x + cell / 2, y, "middle", { "font-size": 10, "font-weight": isSignificant ? 700 : 400 });
   }));
   return colourBar(svg, colours, chart.range, chart.legend, bottom + 4, width);
 }
@@ -322,11 +330,11 @@ function blocks(chart, room, whole = false) {
   const left = labelRoom(chart, width);
   const pages = parts(chart.rows.length, whole ? chart.rows.length : BLOCK_ROWS).map((part) => chart.rows.slice(...part));
   if (chart.kind === "rows") return pages.map((rows) => drawn({ ...chart, rows, left }, width));
-  const fitting = whole ? chart.columns.length : Math.floor((room - left) / CELL);
+  const fitting = whole ? chart.columns.length : Math.floor((room - left) / leastCell(chart));
   return pages.flatMap((page) => parts(chart.columns.length, fitting).map((part) => {
     const columns = chart.columns.slice(...part);
     const rows = page.map((row) => ({ ...row, cells: row.cells.slice(...part) }));
-    const liked = Math.max(CARD_WIDTH, left + columns.length * 1.2 * CELL);
+    const liked = Math.max(CARD_WIDTH, left + columns.length * Math.max(CELL, leastCell(chart)));
     return drawn({ ...chart, rows, columns, left }, Math.floor(whole ? liked : Math.min(liked, room)));
   }));
 }

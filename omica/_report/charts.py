@@ -15,7 +15,7 @@ _BOX_FROM = 30
 
 
 def short(values: Any) -> list[Any]:
-    """Rounded to a thousandth of their range, which keeps the page small. JSON has no NaN, so that is None."""
+    """Rounded to a thousandth of their range, to keep the page small. JSON has no NaN, so that is None."""
     values = np.asarray(values, float)
     is_known = np.isfinite(values)
     if not is_known.any():
@@ -81,7 +81,7 @@ def _rows(rows: list[dict], x: str, y: str, legend: dict[str, str], zero: float 
     values = [value for row in rows for value in row["values"]]
     if zero is not None:
         values.append(zero)
-    used = {row["colour"] for row in rows}
+    used = {"ink", *(row["colour"] for row in rows)}
     return {
         "kind": "rows",
         "wide": "link" in rows[0],

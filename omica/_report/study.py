@@ -62,6 +62,8 @@ def _direction(row: dict[str, Any], arguments: dict[str, Any]) -> str:
         return f"{way} in {row['level']} than in {row['reference']}"
     if "contrast" in arguments:
         return f"{way} in the contrast {row['level']}"
+    if row["level"] and not arguments.get("trend"):
+        return f"{way} in {row['level']}"
     return f"{way} as {arguments['covariate']} rises"
 
 
