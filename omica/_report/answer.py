@@ -69,7 +69,7 @@ def answer(
     shown = leading[:_OPENING_ROWS]
     names = [card["name"] for card in leading]
     column = _grouping(obs, get.sources(adata, names, key=key), get.settings(adata, key=key), links)
-    found = {"column": column, "n_shown": len(shown), "n": len(leading), "shares": None}
+    found: dict[str, Any] = {"column": column, "n_shown": len(shown), "n": len(leading), "shares": None}
     if column is None:
         if with_usage:
             values, what = [card["usage"]["mean"] for card in shown], "mean share"

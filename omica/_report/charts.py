@@ -22,7 +22,7 @@ def short(values: Any) -> list[Any]:
         return [None] * len(values)
     reach = np.ptp(values[is_known]) or np.abs(values[is_known]).max() or 1
     rounded = values.round(3 - int(np.floor(np.log10(reach))))
-    return np.where(is_known, rounded.astype(object), None).tolist()
+    return [value if known else None for value, known in zip(rounded.tolist(), is_known, strict=True)]
 
 
 def _range(values: Any) -> list[float]:

@@ -124,7 +124,7 @@ def _grid(table: pd.DataFrame, summary: dict[str, Any], obs: pd.DataFrame, cards
         )
         shown = {"rows": own[:_CARD_ROWS], "n_rows": len(own), "chart": chart}
         cards[name].setdefault("differences", []).append(summary | shown)
-    cells = [
+    cells: list[list[dict]] = [
         [row if row and np.isfinite(row["pval"]) else {} for row in grid[card["name"]]]
         for card in summary["cards"]
     ]
