@@ -240,6 +240,8 @@ def test_print_leaves_out_the_cards_of_noise_and_repeats_headings(opened, cohort
     assert (
         page.locator("#overview thead").evaluate("head => getComputedStyle(head).display").endswith("group")
     )
+    # As buttons, they would be blank on every sheet after the first.
+    assert page.locator("th button").first.evaluate("name => getComputedStyle(name).display") == "contents"
 
 
 def test_the_numbers_in_the_methods_are_those_of_the_run(study, cohort):
