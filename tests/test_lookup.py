@@ -11,8 +11,6 @@ import pytest
 import omica
 from omica.cli import main
 
-needs_script = pytest.mark.xfail(reason="report.js does not search these names yet", strict=True)
-
 HUMAN = [
     *("CD3E", "CD3D", "CD79A", "MS4A1", "LYZ", "NKG7", "GNLY", "PPBP"),
     *("PF4", "HBB", "MKI67", "TOP2A", "ISG15", "IFIT1", "COL1A1"),
@@ -73,11 +71,11 @@ def look_up(browser, report):
         ("rpoS", ["b2741"]),
         ("B2741", ["b2741"]),
         ("twin", ["b0001", "b0002"]),
-        pytest.param("Q7Z569", ["J3KNN7;Q7Z569"], marks=needs_script),
-        pytest.param("P13445", ["b2741"], marks=needs_script),
-        pytest.param("947210", ["b2741"], marks=needs_script),
-        pytest.param("twin [b0002]", ["b0002"], marks=needs_script),
-        pytest.param("twin [b0001], rpoS", ["b0001", "b2741"], marks=needs_script),
+        ("Q7Z569", ["J3KNN7;Q7Z569"]),
+        ("P13445", ["b2741"]),
+        ("947210", ["b2741"]),
+        ("twin [b0002]", ["b0002"]),
+        ("twin [b0001], rpoS", ["b0001", "b2741"]),
     ],
 )
 def test_the_look_up_finds(look_up, query, genes):
@@ -119,7 +117,6 @@ def test_a_run_shows_symbols_although_its_gene_sets_are_of_ids(tmp_path, capsys)
     assert index_of(output / "report.html")["names"][:15] == HUMAN
 
 
-@needs_script
 def test_a_name_with_its_modality_is_found(browser, tmp_path):
     mudata = pytest.importorskip("mudata")
     data = mudata.MuData({"rna": with_var(), "protein": with_var()[:, :50].copy()})

@@ -21,7 +21,12 @@ function append(map, key, value) {
 const genesByName = new Map();
 index.names.forEach((name, gene) => {
   const id = index.ids[gene] || name;
-  const spellings = [name, ...name.split(/\s*(?:\/\/\/|;)\s*/), id, id.replace(/^(ENS\w+)\.\d+$/, "$1")].map((text) => text.toLowerCase());
+  const parts = [name, id, index.others?.[gene] ?? ""].flatMap((text) => text.split(/\s*(?:\/\/\/|;)\s*/));
+  const accessions = parts.flatMap((part) => [...part.split("|"), part.replace(/^(ENS\w+)\.\d+$/, "$1")]);
+  const printed = [name, `${name} [${id}]`];
+  const modality = index.modalities?.[gene];
+  if (modality) printed.push(`${name} (${modality})`, `${name} [${id}] (${modality})`, `${modality}:${name}`);
+  const spellings = [id, ...printed, ...parts, ...accessions].filter(Boolean).map((text) => text.toLowerCase());
   for (const spelling of new Set(spellings)) append(genesByName, spelling, gene);
 });
 
@@ -77,7 +82,10 @@ function describeQuery(query) {
 function lookUp() {
   const text = byId("gene").value.trim();
   // A metabolite's name can hold spaces and commas.
-  const queries = genesByName.has(text.toLowerCase()) ? [text] : text.split(/[\s,;]+/).filter(Boolean);
+  const splitUnknown = (at) => (part) => (genesByName.has(part.toLowerCase()) ? [part] : part.split(at));
+  // Cards number the copies of a gene, as in "TWIN #2".
+  const queries = [text.replace(/ #\d+\b/g, "")]
+    .flatMap(splitUnknown(/\s*[,;\n]\s*/)).flatMap(splitUnknown(/\s+/)).filter(Boolean);
   byId("found").replaceChildren(...queries.slice(0, MOST_QUERIES).flatMap(describeQuery));
   if (queries.length > MOST_QUERIES) {
     byId("found").append(element("p", `Only the first ${MOST_QUERIES} of ${queries.length} names are shown.`));
