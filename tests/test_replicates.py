@@ -69,7 +69,10 @@ def test_cells_without_samples_get_effects_and_no_p_values(patients, caplog, tmp
         assert rows["score"].abs().round(9).is_monotonic_decreasing
     page = omica.io.write_report(patients, tmp_path / "report.html").read_text(encoding="utf-8")
     assert "ranked by their size" in page and not re.search("It is (higher|lower)", page)
-    assert "A link to cell_type: " in page and "was not tested, and may be chance" in page
+    assert "has its largest share in" in page
+    del patients.obsm["X_ica_usage"]
+    page = omica.io.write_report(patients, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.search(r"It looks \w+ where cell_type is .+?, but that was not tested, and may be chance", page)
     assert "without a test" in get.methods(patients)
 
 

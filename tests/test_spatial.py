@@ -150,7 +150,7 @@ def test_the_report_keeps_opposite_gradients_apart_and_lays_them_over_the_tissue
     for panel, is_on_top in ((first, True), (second, False)):
         green = np.ma.masked_where(panel[..., 3] == 0, panel[..., 1])
         upper, lower = (half.mean() for half in np.array_split(green, 2))
-        assert (upper < lower - 30) if is_on_top else (lower < upper - 30)
+        assert (upper > lower + 30) if is_on_top else (lower > upper + 30)
         height, width = (np.ptp(along) for along in np.nonzero(panel[..., 3]))
         assert width / height == pytest.approx(1.2, abs=0.03)
     none, url = json.loads(re.search(r'id="tissue-images"[^>]*>([^<]+)', page)[1])

@@ -29,6 +29,11 @@ def _leading(cards: Cards) -> list[dict[str, Any]]:
     return sorted(trusted, key=lambda card: card["title"] == card["name"])
 
 
+def _has_a_finding(card: dict[str, Any]) -> bool:
+    differences = [row for tests in card.get("differences", []) for row in tests["rows"]]
+    return any(row["pval_adj"] <= covariates.FDR for row in [*differences, *card.get("survival", [])])
+
+
 def _grouping(obs: pd.DataFrame, sources: pd.DataFrame, settings: dict, links: dict | None) -> str | None:
     """The groups within which the study was tested, or else those that explain most of the sources."""
     for arguments in settings["tests"]["differential"].values():
@@ -90,6 +95,7 @@ def answer(
     opening = means.loc[names, largest]
     is_named = np.array([card["title"] != card["name"] for card in leading])
     telling = opening.abs().max(axis=1) * np.where(is_named, _NAME_COUNTS, 1)
+    telling[[_has_a_finding(card) for card in leading]] = np.inf
     opening = opening.loc[telling.sort_values(ascending=False, kind="stable").index[:_OPENING_ROWS]]
     if with_usage:
         for name, own in means.iterrows():

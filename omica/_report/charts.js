@@ -7,7 +7,7 @@ const FONT_SIZE = 11;
 const LINE = 13;
 const INK = "#1d2329";
 const COLOURS = { up: "#d55e00", down: "#0072b2", pale: "#8cc8ec", grey: "#87929c", ink: INK };
-const VIRIDIS = ["#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"];
+const VIRIDIS = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 // A card's chart fits the narrowest phone, and a wide one in print fits between the margins of A4.
 const CARD_WIDTH = 286;
 const PRINT_WIDTH = 660;
@@ -334,7 +334,7 @@ function blocks(chart, room, whole = false) {
   return pages.flatMap((page) => parts(chart.columns.length, fitting).map((part) => {
     const columns = chart.columns.slice(...part);
     const rows = page.map((row) => ({ ...row, cells: row.cells.slice(...part) }));
-    const liked = Math.max(CARD_WIDTH, left + columns.length * Math.max(CELL, leastCell(chart)));
+    const liked = Math.max(CARD_WIDTH, left + widthOf(chart.x) + 8, left + columns.length * Math.max(CELL, leastCell(chart)));
     return drawn({ ...chart, rows, columns, left }, Math.floor(whole ? liked : Math.min(liked, room)));
   }));
 }
@@ -352,9 +352,22 @@ function drawFigures(printWidth) {
   });
 }
 
+/** Away from its card, a figure must say whose it is. */
+function addCaption(svg, words) {
+  const [width, top] = [+svg.getAttribute("width"), +svg.getAttribute("height")];
+  const lines = wrap(words, width - 8);
+  const height = top + lines.length * LINE + 10;
+  label(svg, lines, width / 2, (top + height) / 2, "middle", { role: "caption" });
+  svg.setAttribute("height", height);
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  svg.firstChild.setAttribute("height", height);
+}
+
 function svgText(figure) {
   const [svg] = blocks(JSON.parse(figure.dataset.chart), 3 * CARD_WIDTH, true);
   for (const link of svg.querySelectorAll("a")) link.replaceWith(...link.childNodes);
+  const component = figure.closest(".card")?.querySelector("h2").firstChild.textContent.trim();
+  if (component) addCaption(svg, component);
   const title = shape(null, "title", {});
   title.append(printable(figure.querySelector("figcaption span").textContent.trim()));
   svg.prepend(title);

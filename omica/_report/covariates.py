@@ -50,7 +50,9 @@ def _not_refuted(table: pd.DataFrame) -> pd.Series:
         table.groupby([name for name in ("test", "covariate") if name in table])["pval"].transform("count")
         > 0
     )
-    return (table["pval_adj"] <= FDR) | ~is_tested
+    # Among several groups, two can stand out together although neither does against the rest.
+    as_a_whole = table.get("pval_joint_adj", np.nan) <= FDR
+    return (table["pval_adj"] <= FDR) | as_a_whole | ~is_tested
 
 
 def notable(table: pd.DataFrame) -> pd.DataFrame:

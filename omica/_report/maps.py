@@ -26,10 +26,10 @@ _SHADES = 31
 
 @functools.cache
 def _palette() -> bytes:
-    """Higher is darker, so the order survives a print in black and white."""
+    """As in scanpy. Higher is brighter, so the order survives a print in black and white."""
     from matplotlib import colormaps
 
-    colours = colormaps["viridis_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
+    colours = colormaps["viridis"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
     return colours.tobytes() + bytes([255, 255, 255])
 
 

@@ -97,6 +97,8 @@ def render(
     scripts = [package_files(__package__) / name for name in ("charts.js", "report.js")]
     script = "\n".join(path.read_text(encoding="utf-8") for path in scripts)
     style = (package_files(__package__) / "report.css").read_text(encoding="utf-8")
+    differences = study.differences(adata, obs, cards, key)
+    forests = study.survival(adata, cards, key)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -120,8 +122,8 @@ def render(
         space=answer.space(adata, cards, key),
         links=links,
         has_pathways=has_pathways,
-        differences=study.differences(adata, obs, cards, key),
-        forests=study.survival(adata, cards, key),
+        differences=differences,
+        forests=forests,
         recurrence=recurrence(adata, cards, key),
         verdicts=VERDICTS,
         needed=settings["needed"],

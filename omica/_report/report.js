@@ -83,8 +83,8 @@ function lookUp() {
   const text = byId("gene").value.trim();
   // A metabolite's name can hold spaces and commas.
   const splitUnknown = (at) => (part) => (genesByName.has(part.toLowerCase()) ? [part] : part.split(at));
-  // Cards number the copies of a gene, as in "TWIN #2".
-  const queries = [text.replace(/ #\d+\b/g, "")]
+  // Cards number the copies of a gene, as in "TWIN #2", and mark those that go down.
+  const queries = [text.replace(/ #\d+\b|↓/g, "")]
     .flatMap(splitUnknown(/\s*[,;\n]\s*/)).flatMap(splitUnknown(/\s+/)).filter(Boolean);
   byId("found").replaceChildren(...queries.slice(0, MOST_QUERIES).flatMap(describeQuery));
   if (queries.length > MOST_QUERIES) {

@@ -67,6 +67,12 @@ def _direction(row: dict[str, Any], arguments: dict[str, Any]) -> str:
     return f"{way} as {arguments['covariate']} rises"
 
 
+def _size(effect: float, arguments: dict[str, Any]) -> str:
+    if arguments.get("on") == "usage":
+        return f"by a share of {abs(effect):.1%}"
+    return f"by {abs(effect):.2g} SD"
+
+
 def _effect_name(table: pd.DataFrame, arguments: dict[str, Any]) -> str:
     unit = "share" if arguments.get("on") == "usage" else "standard deviations"
     pairs = table.reindex(columns=["level", "reference"], fill_value="").drop_duplicates()
@@ -137,6 +143,7 @@ def _grid(table: pd.DataFrame, summary: dict[str, Any], obs: pd.DataFrame, cards
         [[_tip(cell) for cell in row] for row in cells],
     )
     directions = [_direction(row, arguments) for row in table.to_dict("records")]
+    table = table.assign(size=[_size(effect, arguments) for effect in table["effect"]])
     n = table["n"].min(), table["n"].max()
     return summary | {"chart": chart, "findings": _findings(table, directions, cards), "n": n}
 

@@ -68,8 +68,8 @@ def _ladder(procedure: Procedure) -> list[str]:
     return [
         f"There were {len(procedure.sizes)} runs, on a ladder of {len(set(procedure.sizes))} rungs from "
         f"{min(procedure.sizes)} to {max(procedure.sizes)} components.",
-        "Each rung had a start that was taken from the data, and the top one was run again from the "
-        "principal components.",
+        "A rung is one number of components. Each had a start that was taken from the data, and the top one "
+        "was run again from the principal components.",
         "Components that were noise, single genes or unlikely to come back were left out, unless they were "
         "large.",
     ]
@@ -122,6 +122,8 @@ def _verdicts(result: Result) -> list[str]:
             "That is the chance that another study of this size finds it, which a logistic model estimated "
             f"mainly from its persistence over the runs and its replication in two halves of the {halved}.",
         ]
+        if halved == "genes":
+            sentences.append("With so few observations, that chance is only a rough estimate.")
     else:
         sentences = [
             "To be called reliable, a component had to stand above the noise and to replicate in two halves "

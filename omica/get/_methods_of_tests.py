@@ -139,19 +139,21 @@ def _survival(result: Result, name: str) -> list[str]:
 def _tests_of_activities(result: Result) -> list[str]:
     writers = {"correlations": _covariates, "differential": _differences, "survival": _survival}
     sentences = []
+    has_p_values = False
     arguments_by_kind: dict[str, list[dict]] = {kind: [] for kind in writers}
     for kind, write in writers.items():
         for test in result.tests(kind):
             name = table_name(kind, test)
             sentences += write(result, name)
+            has_p_values |= result.stored(name)["pval"].notna().any()
             arguments_by_kind[kind].append(result.record.arguments[name])
     of_t_tests = arguments_by_kind["correlations"] + arguments_by_kind["differential"]
     of_all = of_t_tests + arguments_by_kind["survival"]
-    if any(map(_is_recorded_in_full, of_t_tests)):
-        sentences.append(
-            "In tissue, or where a comparison rested on a small share of the replicates, a test of the "
-            "values had to hold on their ranks too."
-        )
+    if has_p_values and any(map(_is_recorded_in_full, of_t_tests)):
+        where = "Where a comparison rested on a small share of the replicates"
+        if any(arguments.get("in_tissue") for arguments in of_t_tests):
+            where += ", and in tissue"
+        sentences.append(f"{where}, a test of the values had to hold on their ranks too.")
     if any(arguments.get("batch_key") for arguments in of_all):
         sentences.append(
             "The tested sources were not corrected for batches. Tests held the batch constant, or counted "
@@ -193,10 +195,12 @@ def sentences_on_tests(result: Result) -> list[str]:
     if result.has("enrichment"):
         sentences += _enrichment(result)
     if result.has("spatial"):
-        sentences.append(
-            "Spatial patterns were tested by Moran's I within each section. Their sources were averaged over "
-            "neighbours for as many steps as made one half of the genes best predict the other."
-        )
+        sentences.append("Spatial patterns were tested by Moran's I within each section.")
+        if result.stored("spatial")["steps"].any():
+            sentences.append(
+                "Their sources were averaged over neighbours for as many steps as made one half of the genes "
+                "best predict the other."
+            )
     if sentences:
         sentences.append(
             "P-values were adjusted over all tests of each analysis (Benjamini and Hochberg 1995), and a "
@@ -204,7 +208,8 @@ def sentences_on_tests(result: Result) -> list[str]:
         )
     if any(own.get("trusted_apart") for own in arguments.values()):
         sentences.append(
-            "For covariates and outcomes, the reliable and rare components were adjusted among themselves."
+            "For covariates and outcomes, the adjustment for a reliable or rare component counted only the "
+            "tests of such components."
         )
     if result.has("recurrence"):
         sentences.append(
