@@ -2,6 +2,7 @@
 
 The guess rests on four properties that no change of units moves: the length of the tail, whether the values
 come in steps, how near they come to their zeros, and how often a high feature is zero elsewhere.
+The size of the values settles only what these leave open, as in a small panel: no logarithm reaches 50.
 """
 
 from __future__ import annotations
