@@ -32,23 +32,23 @@ def is_pseudobulk(slot: Slot) -> bool:
     return HALF_OF_CELLS in slot.part.adata.layers and not slot.use_raw
 
 
-def _share_named(var: pd.DataFrame, pattern: str) -> float:
+def _are_named(var: pd.DataFrame, pattern: str, share: float) -> bool:
     names = var.index[:: len(var) // _NAMES_JUDGED + 1].astype(str).astype(object)
-    return float(np.mean(names.str.match(pattern)))
+    return bool(np.mean(names.str.match(pattern)) >= share)
 
 
 def are_markers_of_cells(var: pd.DataFrame) -> bool:
-    return any(_share_named(var, _NAMES[kind][0]) >= _NAMES[kind][1] for kind in ("antibodies", "cytometry"))
+    return any(_are_named(var, *_NAMES[kind]) for kind in ("antibodies", "cytometry"))
 
 
 def are_metabolites(var: pd.DataFrame) -> bool:
-    return _share_named(var, _METABOLITE) >= 0.5
+    return _are_named(var, _METABOLITE, 0.5)
 
 
 def declared_kind(var: pd.DataFrame, look: Look) -> str | None:
     """The assay that these features are of, if their values are still raw."""
     fitted_type = type_to_fit(var)
-    by_name = (kind for kind, (pattern, share) in _NAMES.items() if _share_named(var, pattern) >= share)
+    by_name = (kind for kind in _NAMES if _are_named(var, *_NAMES[kind]))
     kind = next(by_name, None) if fitted_type is None else FEATURE_TYPES[fitted_type]
     if fitted_type is None and kind == "peaks" and look.dropout < DROPOUT_OF_CELLS:
         # Contigs and the peaks of bulk samples have such names too, and their counts are like those of genes.

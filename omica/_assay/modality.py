@@ -185,10 +185,10 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
         steps,
         genes,
         gaps,
-        observations == "unclear",
-        metabolites,
-        called,
-        plan.done,
+        may_be_cells=observations == "unclear",
+        metabolites=metabolites,
+        called=called,
+        done=plan.done,
     )
     logger.info("%s", preparation.description)
     if cells and wishes.observations == "auto":

@@ -17,6 +17,7 @@ from .modules import fdr_cutoffs, imodulon_cutoffs
 
 #: The thresholds that people use. Modules can still be cut at these after genes were dropped.
 _USUAL = {"fdr": (0.001, 0.005, 0.01, 0.05, 0.1, 0.2), "imodulon": tuple(range(50, 1001, 50))}
+#: Enough to be worth a thread, and few enough that the threads finish together.
 _COMPONENTS_PER_TASK = 16
 
 
@@ -48,6 +49,7 @@ def _background(model: Model, workers: Workers) -> Background:
                 if by == "weight":
                     by_normality[:, code, component] = imodulon_cutoffs(scores, component, code, limits)
 
+    # The weights go first, since their cut by normality takes longest.
     workers.map(fill, itertools.product(SCORES[::-1], slices(len(model.table), _COMPONENTS_PER_TASK)))
     return Background(
         digest=digest_of(genes),

@@ -159,9 +159,9 @@ def _write_origin(columns: np.ndarray, rows: Any, origin: Origin) -> None:
 
 
 def erase(adata: AnnData, keys: Keys) -> None:
+    activities = [keys.sources, keys.reliable, keys.usage, keys.smooth]
     for slot, names in [
-        (adata.obsm, [keys.sources, keys.reliable, keys.origin, keys.usage, keys.smooth, keys.positions]),
-        (adata.obsm, [keys.shifts, keys.outliers]),
+        (adata.obsm, [*activities, keys.origin, keys.positions, keys.shifts, keys.outliers]),
         (adata.obs, [keys.column("residual")]),
         (adata.varm, [keys.signatures, keys.unmixing, keys.covariances, keys.origin, keys.spectra]),
         (adata.varm, [keys.batch_axes]),

@@ -67,9 +67,10 @@ class Counts(Assay):
         depths, called = totals[totals > 0], self.called
         if look.count_size is not None and (look.count_size != 1).any():
             called = "counts that were scaled, as CPM are"
-            depths = depths / look.count_size[0]
-        if look.is_normalised_counts:
-            depths = look.totals / look.count_size
+            if look.is_normalised_counts:
+                depths = look.totals / look.count_size
+            else:
+                depths = depths / look.one_count
         # At the median depth, one count stays about 1, which is where log(1 + x) starts to compress.
         total = float(np.median(depths))
         in_total, scaled = given.own, f"to a total of {total:,.0f}"

@@ -16,6 +16,7 @@ from ..units import Reference
 #: The custom is to add 1 to TPM. That is about this many times a single read, and their upper decile is at
 #: least this many times more again.
 _ABOVE_NOISE = 30
+#: Any unit that lies this many times below the values gives nearly their plain logarithm.
 _FAR_BELOW = 5
 
 
@@ -29,7 +30,6 @@ def _unit(look: Look) -> float:
     if look.shared_total:
         return max(look.shared_total / 1e6, look.quantile(0.001) / _ABOVE_NOISE)
     if not look.zero_share:
-        # Any unit that lies this far below the values gives nearly their plain logarithm.
         return min(look.quantile(0.01) / _FAR_BELOW, 1.0)
     floor = float(np.median(look.floors_beside_zeros))
     return min(look.quantile(0.9) / _ABOVE_NOISE, floor * (_ABOVE_NOISE if look.weak_genes_tie else 1))
