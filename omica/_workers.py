@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import numbers
+import operator
 import os
 import threading
 import weakref
@@ -27,6 +28,19 @@ from ._limits import usable_cores
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: Rows of a thin array, such as the sources: enough to be worth a thread, and few enough for its cache.
+ROWS_PER_TASK = 4096
+
+
+class _Job:
+    """One call of `Workers.map`."""
+
+    def __init__(self, function: Callable[[Any], Any], items: list) -> None:
+        self.function = function
+        self.waiting = deque(enumerate(items))
+        self.running = 0
+        self.results: list[Any] = [None] * len(items)
+
 
 class Workers:
     """A pool whose `map` may be nested: the caller works too, and idle threads join in."""
@@ -35,36 +49,70 @@ class Workers:
         self.count = count
         self._pool = ThreadPoolExecutor(count - 1, "omica", _serial_blas.join) if count > 1 else None
         self._failure: BaseException | None = None
+        #: The unfinished jobs, oldest first. They are read and changed only under `_news`.
+        self._jobs: list[_Job] = []
+        self._news = threading.Condition()
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+    ) -> list[Result]:
+        """`at_once` bounds the threads that are called in, where each item takes much memory."""
         if self._failure is not None:
             raise CancelledError
-        queue = deque(enumerate(items))
-        if self._pool is None or len(queue) < 2:
-            return [function(item) for _, item in queue]
-        results: list[Any] = [None] * len(queue)
-
-        def drain() -> None:
-            try:
-                while self._failure is None:
-                    try:
-                        index, item = queue.popleft()
-                    except IndexError:
-                        return
-                    results[index] = function(item)
-            except BaseException as error:
-                self._failure = self._failure or error
-
+        items = list(items)
+        if self._pool is None or len(items) < 2:
+            return [function(item) for item in items]
+        job = _Job(function, items)
+        with self._news:
+            self._jobs.append(job)
+            self._news.notify_all()
+        n_threads = min(self.count, len(items), at_once or self.count)
         # A cancelled call waits in the pool until a thread is free, and must not keep the results alive.
-        call = weakref.proxy(drain)
-        helpers = [self._pool.submit(call) for _ in range(min(self.count, len(queue)) - 1)]
-        drain()
+        helpers = [self._pool.submit(self._work_on, weakref.proxy(job)) for _ in range(n_threads - 1)]
+        self._work_on(job)
         for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+            helper.cancel()
+        while (other := self._to_help_with(job)) is not None:
+            self._do_one(other)
         if self._failure is not None:
             raise self._failure
-        return results
+        return job.results
+
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        """The results of steps that do not depend on each other. Name the longest first."""
+        return self.map(operator.call, steps)
+
+    def _work_on(self, job: _Job) -> None:
+        while self._do_one(job):
+            pass
+
+    def _do_one(self, job: _Job) -> bool:
+        """Whether an item was left to do."""
+        with self._news:
+            if self._failure is not None or not job.waiting:
+                return False
+            index, item = job.waiting.popleft()
+            job.running += 1
+        try:
+            job.results[index] = job.function(item)
+        except BaseException as error:
+            self._failure = self._failure or error
+        with self._news:
+            job.running -= 1
+            if not job.running:
+                self._news.notify_all()
+        return True
+
+    def _to_help_with(self, own: _Job) -> _Job | None:
+        """While other threads finish `own`, a job that they have opened since. `None` once it is done."""
+        with self._news:
+            while own.running and self._failure is None:
+                for later in self._jobs[self._jobs.index(own) + 1 :]:
+                    if later.waiting:
+                        return later
+                self._news.wait()
+            self._jobs.remove(own)
+        return None
 
     def sum(self, function: Callable[[Item], np.ndarray], items: list[Item], held: int = 4) -> np.ndarray:
         """Add the results in float64 and in order, holding `held` of them per thread at a time."""
@@ -76,7 +124,9 @@ class Workers:
         return total
 
     def close(self) -> None:
-        self._failure = self._failure or CancelledError()
+        with self._news:
+            self._failure = self._failure or CancelledError()
+            self._news.notify_all()
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._matrix import Transform, as_matrix, transformed
+from .._matrix import Matrix, Moments, Transform, as_matrix, take_rows, transformed, without_zeros
 from .._matrix.sampling import choosing_rows, sample_rows
-from .._workers import Workers
+from .._workers import Workers, slices
 from .preparation import Plan
 
 #: The log of a lower count is mostly noise.
@@ -21,6 +25,8 @@ FEWEST_OBSERVATIONS = 3
 FEWEST_LEFT = 100
 #: As in scanpy.
 _MEAN_BINS = 20
+#: The values of so many cells fit into the cache.
+_PIECE_ROWS = 512
 
 
 class Choice(NamedTuple):
@@ -33,43 +39,46 @@ class Choice(NamedTuple):
 class Candidates:
     """A matrix whose features are to be chosen."""
 
-    values: Any
+    #: The values of the `own` features, as they are stored.
+    stored: Matrix
     plan: Plan
     cells: bool
     batches: np.ndarray | None
     #: A few rows as they are stored, which cost no pass.
     peeked: Any
-    #: The choice is among these features, and its mask runs over them alone.
-    own: np.ndarray
     #: What they are called.
     called: str
     workers: Workers
 
     @property
     def count(self) -> int:
-        return int(self.own.sum())
+        return self.stored.shape[1]
 
     @property
     def sampled(self) -> np.ndarray:
         """The observations that the choice rests on."""
-        return sample_rows(self.values.shape[0], choosing_rows(self.count))
-
-    def _rows(self, transform: Transform | None) -> Any:
-        rows = as_matrix(self.values, self.workers, self.own, in_tiles=True).rows(self.sampled)
-        return transformed(rows, transform, self.sampled)
+        return rows_for_choice(self.stored)
 
     def prepared_rows(self) -> Any:
-        return self._rows(self.plan.transform)
+        return transformed(self.stored.rows(self.sampled), self.plan.transform, self.sampled)
 
-    def unlogged_rows(self) -> Any:
+    def unlogged(self, rows: Any, index: np.ndarray) -> Any:
+        """The stored `rows` of these observations, prepared but for the logarithm."""
         transform = self.plan.transform
         if transform is not None and transform.to_base is not None:
-            return self._rows(replace(transform, to_base=None))
-        return Transform(from_base=self.plan.units.base or np.e)(self.prepared_rows())
+            return transformed(rows, replace(transform, to_base=None), index)
+        return Transform(from_base=self.plan.units.base or np.e)(transformed(rows, transform, index))
+
+
+def rows_for_choice(stored: Matrix) -> np.ndarray:
+    return sample_rows(stored.shape[0], choosing_rows(stored.shape[1]))
 
 
 def _observations_above(rows: Any, level: float) -> np.ndarray:
-    return np.asarray((rows > level).sum(axis=0)).ravel()
+    """`level` is not negative."""
+    if isinstance(rows, np.ndarray):
+        return (rows > level).sum(axis=0)
+    return np.bincount(rows.indices, rows.data > level, rows.shape[1])
 
 
 def all_features(candidates: Candidates) -> Choice:
@@ -79,7 +88,7 @@ def all_features(candidates: Candidates) -> Choice:
 def well_counted(candidates: Candidates) -> Choice:
     """For bulk counts: the genes with enough counts in several samples."""
     rows = candidates.prepared_rows()
-    needed = min(FEWEST_OBSERVATIONS, candidates.values.shape[0] // 2)
+    needed = min(FEWEST_OBSERVATIONS, candidates.stored.shape[0] // 2)
     mask = _observations_above(rows, np.log1p(_FEWEST_COUNTS)) >= needed
     if mask.all() or mask.sum() < min(FEWEST_LEFT, len(mask) / 2):
         return all_features(candidates)
@@ -120,26 +129,52 @@ def most_variable(candidates: Candidates, count: int) -> Choice:
     return _highest(candidates, np.nan_to_num(variance, nan=-np.inf), count)
 
 
-def _variance_within(rows: Any, batches: np.ndarray, workers: Workers) -> np.ndarray:
-    squares = [as_matrix(rows[batches == batch], workers).moments().squares for batch in np.unique(batches)]
-    return np.sum(squares, axis=0) / len(batches)
+class _Piece(NamedTuple):
+    """Of the unlogged values of some observations of one batch."""
+
+    batch: int
+    moments: Moments
+    n_positive: np.ndarray
+
+
+def _summed(moments: Iterable[Moments]) -> Moments:
+    return functools.reduce(operator.add, moments)
+
+
+def _in_pieces(candidates: Candidates) -> list[_Piece]:
+    """Piece by piece, the work stays in the cache and needs no copy of the sample."""
+    sampled, workers = candidates.sampled, candidates.workers
+    batches = np.zeros(len(sampled), int) if candidates.batches is None else candidates.batches[sampled]
+    stored = candidates.stored.rows(sampled)
+
+    def of_piece(at: np.ndarray) -> _Piece:
+        rows = take_rows(stored, at)
+        if not (isinstance(rows, np.ndarray) and np.isnan(rows.sum())):
+            rows = without_zeros(rows, Workers())
+        unlogged = candidates.unlogged(rows, sampled[at])
+        if isinstance(unlogged, np.ndarray) and np.isnan(unlogged.sum()):
+            means = np.ma.masked_invalid(unlogged).mean(axis=0).filled(0)
+            unlogged = np.where(np.isnan(unlogged), means, unlogged)
+        moments = as_matrix(unlogged, Workers()).moments()
+        return _Piece(batches[at[0]], moments, _observations_above(unlogged, 0))
+
+    members = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
+    return workers.map(of_piece, [own[part] for own in members for part in slices(len(own), _PIECE_ROWS)])
 
 
 def most_dispersed(candidates: Candidates, count: int) -> Choice:
     """For cells: by variance over mean, as a z-score among genes of like mean (Satija et al. 2015)."""
     if not 0 < count < candidates.count:
         return all_features(candidates)
-    unlogged = candidates.unlogged_rows()
-    if isinstance(unlogged, np.ndarray) and np.isnan(unlogged).any():
-        unlogged = np.where(
-            np.isnan(unlogged), np.ma.masked_invalid(unlogged).mean(axis=0).filled(0), unlogged
-        )
-    moments = as_matrix(unlogged, candidates.workers).moments()
-    variance = moments.variance
-    if candidates.batches is not None:
-        # What a gene differs between batches is no reason to fit it.
-        variance = _variance_within(unlogged, candidates.batches[candidates.sampled], candidates.workers)
-    usable = (_observations_above(unlogged, 0) >= FEWEST_OBSERVATIONS) & (variance > 0) & (moments.mean > 0)
+    pieces = _in_pieces(candidates)
+    by_batch = [
+        _summed(piece.moments for piece in own) for _, own in itertools.groupby(pieces, lambda piece: piece.batch)
+    ]
+    moments = _summed(by_batch)
+    # What a gene differs between batches is no reason to fit it.
+    variance = np.sum([batch.squares for batch in by_batch], axis=0) / moments.n
+    n_positive = np.sum([piece.n_positive for piece in pieces], axis=0)
+    usable = (n_positive >= FEWEST_OBSERVATIONS) & (variance > 0) & (moments.mean > 0)
     score = np.full(len(usable), -np.inf)
     if usable.any():
         mean = moments.mean[usable]

@@ -10,7 +10,7 @@ import numpy as np
 from .._checks import one_of, positive_integer
 from .._containers import Default, Slot
 from .._log import logger
-from .._matrix import Transform, take_genes, transformed
+from .._matrix import Transform, as_matrix, is_in_memory, take_genes, transformed
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
@@ -23,7 +23,7 @@ from .declared import (
     is_pseudobulk,
 )
 from .detect import LONG_TAIL, guess_kind
-from .features import Candidates
+from .features import Candidates, rows_for_choice
 from .kinds import ASSAYS
 from .look import Look, MixedRows, peek, peeked_rows
 from .marked import marked_features, mask_column
@@ -145,18 +145,20 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
     look = Look(take_genes(rows, own))
     assay, observations = recognise(slot, own, look, wishes)
     cells = observations == "cells"
-    plan = assay.plan(Given(values, look, cells, own, workers))
+    stored = as_matrix(values, workers, own, in_tiles=True)
+    if chosen is None and not is_in_memory(values):
+        stored.plan_first_pass(rows_for_choice(stored), whitening=False)
+    plan = assay.plan(Given(values, look, cells, own, stored, workers))
     mixed = None
     are_counts = assay.name == "counts" and look.is_whole and not look.has_gaps
     if is_pseudobulk(slot) and are_counts and plan.transform is not None:
         mixed = mix_small_groups(slot, plan.transform, workers)
         plan = replace(plan, done=f"{plan.done} Small groups of cells were given less weight.")
     if chosen is None:
-        candidates = Candidates(
-            values, plan, cells, batches, take_genes(rows, own), own, assay.features, workers
-        )
+        candidates = Candidates(stored, plan, cells, batches, take_genes(rows, own), assay.features, workers)
         if mixed is not None:
-            candidates = replace(candidates, values=mixed.values, plan=replace(plan, transform=None))
+            stored = as_matrix(mixed.values, workers, own)
+            candidates = replace(candidates, stored=stored, plan=replace(plan, transform=None))
         chosen = assay.choose_features(candidates, wishes.n_top_genes)
         mask = own.copy()
         mask[own] = chosen.mask

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._matrix import Transform, as_matrix
+from .._matrix import Matrix, Transform, as_matrix
 from .._workers import Workers
 from .look import Look
 
@@ -34,12 +34,15 @@ class Given:
     cells: bool
     #: The features that are of this assay, as against guides, antibodies or decoys beside them.
     own: np.ndarray
+    #: The values of those features.
+    stored: Matrix
     workers: Workers
 
-    def totals(self, features: np.ndarray | None = None, transform: Transform | None = None) -> np.ndarray:
+    def totals(self, features: np.ndarray | None = None) -> np.ndarray:
         """Each observation's sum over its own features, or over these."""
-        features = self.own if features is None else features
-        return as_matrix(self.values, self.workers, features, transform, in_tiles=True).row_sums()
+        if features is None:
+            return self.stored.row_sums()
+        return as_matrix(self.values, self.workers, features, in_tiles=True).row_sums()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from .._matrix.embedded import EmbeddedMatrix
 from .._matrix.standardized import Standardized
 from .._stats.vectors import unit_columns
+from .._workers import ROWS_PER_TASK, slices
 
 #: Where sources nearly coincide, a regression splits their genes by chance. This makes them share instead.
 SHARING_RIDGE = 0.15
@@ -48,13 +49,34 @@ class Components:
 
 
 def from_weights(unmixing: np.ndarray, data: Standardized, one_sided: bool) -> Components:
-    """The sources that these weights give, at unit variance, and their signatures.
+    """The components whose sources these weights give."""
+    unmixing = unit_columns(unmixing)
+    return _components(unmixing, data.gram_product(unmixing, data.product_dtype), data, one_sided)
+
+
+def with_sources(
+    unmixing: np.ndarray, data: Standardized, one_sided: bool, precision: np.dtype
+) -> tuple[Components, np.ndarray]:
+    """`from_weights`, and the sources, from one pass over the data."""
+    unmixing = unit_columns(unmixing)
+    sources, products = data.both_products(unmixing, precision)
+    components = _components(unmixing, products, data, one_sided)
+    to_unit_variance = (data.unit * np.linalg.norm(components.unmixing, axis=0)).astype(sources.dtype)
+
+    def rescale(rows: slice) -> None:
+        sources[rows] *= to_unit_variance
+
+    data.workers.map(rescale, slices(len(sources), ROWS_PER_TASK))
+    return components, sources
+
+
+def _components(unmixing: np.ndarray, products: np.ndarray, data: Standardized, one_sided: bool) -> Components:
+    """`products` are those of the genes with the sources, which are then brought to unit variance.
 
     The signatures of one-sided programs come from a regression of the genes on the sources. Other signatures
     are those on which the sources are least squares.
     """
-    unmixing = unit_columns(unmixing)
-    covariances = data.gram_product(unmixing, data.product_dtype) / data.n_obs
+    covariances = products / data.n_obs
     spread = np.sqrt(np.maximum((unmixing * covariances).sum(axis=0), 1e-300))
     covariances = covariances / spread
     # Within an embedding, programs that add up to a constant have no noise of their own to tell them apart.

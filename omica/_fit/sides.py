@@ -13,7 +13,6 @@ import numpy as np
 from .._ica.contrasts import BuiltinContrast
 from .._ica.settings import Settings
 from .._ica.shape import (
-    correlations,
     distance_from_gaussian,
     looks_gaussian,
     skewness_and_kurtosis,
@@ -84,8 +83,12 @@ def _distances(z: np.ndarray, contrast: str, settings: Settings, workers: Worker
 def _exclude_each_other(scores: np.ndarray, settings: Settings, workers: Workers) -> bool:
     """Whether no rotation makes these independent, as with cell types, of which a cell has only one."""
     sources = scores @ _rough_rotation(scores, "logcosh", settings, workers).T
-    for at, source in enumerate(sources.T):
-        with_products = np.abs(correlations(source[:, None] * sources, sources))
+    # The sources have mean 0 and variance 1, so three moments give each correlation.
+    sources = np.ascontiguousarray(sources.T)
+    squares = sources * sources
+    spreads = np.sqrt(np.maximum(squares @ squares.T / len(scores) - np.eye(len(sources)), 1e-30))
+    for at, source in enumerate(sources):
+        with_products = np.abs((source * sources) @ sources.T) / len(scores) / spreads[at][:, None]
         # Only a source that is no factor of the product counts.
         np.fill_diagonal(with_products, 0)
         with_products[:, at] = 0

@@ -14,8 +14,8 @@ from .._log import logger
 from .._matrix import float_dtype
 from .._matrix.sampling import choosing_rows
 from .._matrix.standardized import Standardized
-from .._workers import Workers
-from .components import Components, from_weights
+from .._workers import ROWS_PER_TASK, Workers, slices
+from .components import Components, from_weights, with_sources
 from .measures import measure
 from .noise import FAINT, Strength
 from .patterns import Patterns, Tails, WholeComponents
@@ -36,6 +36,8 @@ class Decomposition:
     """The components, ordered by the variance that they explain, and how they were found."""
 
     components: Components
+    #: Observations × components. `None` if they are to be computed later.
+    sources: np.ndarray | None
     #: A row for each component, with its measures and its verdict.
     table: pd.DataFrame
     #: The reason for each automatic choice.
@@ -74,10 +76,13 @@ def decompose(data: Standardized, settings: Settings, independent: str, lazy: bo
     if plan.on_ladder:
         kept = worth_reading(table)
         programs, table = programs.take(kept), table[kept]
-    components = from_weights(programs.unmixing(sample), data, programs.one_sided)
-    components, table = _largest_first(components, table)
+    components, sources = _on_all_observations(programs, sample, data, lazy)
+    order = np.argsort(-components.variances, kind="stable")
+    components, table = components.take(order), table.iloc[order]
+    if sources is not None:
+        _reorder_columns(sources, order, data.workers)
     choices = _explain_choices(reason_for_side, pool, plan, len(table), settings)
-    return Decomposition(components, table, choices, pilot, runs, programs.rest)
+    return Decomposition(components, sources, table, choices, pilot, runs, programs.rest)
 
 
 def _in_memory_if_small(data: Standardized) -> Standardized:
@@ -140,9 +145,22 @@ def _settle_sides(
     return PooledPrograms(pool.take(stays)), strength.take(stays)
 
 
-def _largest_first(components: Components, table: pd.DataFrame) -> tuple[Components, pd.DataFrame]:
-    order = np.argsort(-components.variances, kind="stable")
-    return components.take(order), table.iloc[order]
+def _on_all_observations(
+    programs: PooledPrograms, sample: Standardized, data: Standardized, lazy: bool
+) -> tuple[Components, np.ndarray | None]:
+    unmixing = programs.unmixing(sample)
+    if lazy:
+        return from_weights(unmixing, data, programs.one_sided), None
+    return with_sources(unmixing, data, programs.one_sided, data.source_dtype)
+
+
+def _reorder_columns(sources: np.ndarray, order: np.ndarray, workers: Workers) -> None:
+    """In place, since the sources are the largest array of a fit."""
+
+    def reorder(rows: slice) -> None:
+        sources[rows] = sources[rows].take(order, axis=1)
+
+    workers.map(reorder, slices(len(sources), ROWS_PER_TASK))
 
 
 def _explain_choices(

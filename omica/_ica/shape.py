@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from .._stats.vectors import unit_columns
 from .._workers import Workers, slices
 from .contrasts import BuiltinContrast, Contrast, gaussian_mean
 
@@ -49,8 +51,9 @@ def skewness_and_kurtosis(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def standard_scores(values: np.ndarray) -> np.ndarray:
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    standard = unit_columns(values, centred=True)
+    standard *= math.sqrt(len(values))
+    return standard
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:

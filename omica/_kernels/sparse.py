@@ -34,22 +34,25 @@ def product(
     """out = X @ panel + offset"""
     for i in range(len(spans)):
         _fetch_next(spans, i, indices, data)
+        # With two sums in turn, an addition need not wait for the one before.
         total = load_panel(offset, (0,))
+        other = 0 * total
         for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
-            total += data[at] * load_panel(panel, (indices[at], 0))
-        store(out, (i, 0), total)
+            total, other = other + data[at] * load_panel(panel, (np.uint64(indices[at]), 0)), total
+        store(out, (i, 0), total + other)
 
 
 @kernel
 def transposed_product(
     spans: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray, out: np.ndarray
 ) -> None:
-    """out += X.T @ panel"""
+    """out[:-1] += X.T @ panel, and the sum of the panel's rows is added to out[-1]."""
     for i in range(len(spans)):
         _fetch_next(spans, i, indices, data)
         row = load_panel(panel, (i, 0))
+        store(out, (len(out) - 1, 0), load_panel(out, (len(out) - 1, 0)) + row)
         for at in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
-            index = (indices[at], 0)
+            index = (np.uint64(indices[at]), 0)
             store(out, index, load_panel(out, index) + data[at] * row)
 
 

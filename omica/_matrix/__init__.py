@@ -12,7 +12,8 @@ from .dask import DaskMatrix, is_dask
 from .disk import DiskMatrix, is_on_disk
 from .elementwise import check_dense_fits, subtract_product, transform_whole
 from .gpu import GpuMatrix, is_on_gpu
-from .memory import as_block, dense_array, is_in_memory, take_genes, unmasked
+from .memory import as_block, as_sparse, dense_array, is_in_memory, take_genes, unmasked, without_zeros
+from .sparse import take_rows
 from .transform import Transform, transformed
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Moments",
     "Transform",
     "as_matrix",
+    "as_sparse",
     "check_dense_fits",
     "dense_array",
     "float_dtype",
@@ -27,9 +29,11 @@ __all__ = [
     "is_in_memory",
     "subtract_product",
     "take_genes",
+    "take_rows",
     "transform_whole",
     "transformed",
     "unmasked",
+    "without_zeros",
 ]
 
 
@@ -59,7 +63,10 @@ def as_matrix(
         return DaskMatrix(data, genes, transform)
     if in_tiles or is_on_disk(data):
         return DiskMatrix(data, workers, genes, transform)
-    return as_block(transformed(take_genes(data, genes, workers), transform), workers)
+    chosen = take_genes(data, genes, workers)
+    if transform is not None:
+        chosen = transform(without_zeros(chosen, workers))
+    return as_block(chosen, workers)
 
 
 def gene_columns(data: Any, genes: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ class Matrix(ABC):
     rows_are_exact = True
 
     def plan_first_pass(self, rows: np.ndarray, *, whitening: bool) -> None:  # noqa: B027
-        """Say what will be asked after the moments, so that slow storage can answer it in the same pass."""
+        """Say what will be asked after the moments or the sums, so that one pass can answer it all."""
 
     @property
     def has_gram(self) -> bool:
@@ -106,6 +106,10 @@ class Matrix(ABC):
     @abstractmethod
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
+
+    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """`product` and `gram_product`, in one pass where the storage gains by that."""
+        return self.product(mean, v, dtype), self.gram_product(mean, v)
 
     def of_rows(self, index: np.ndarray) -> Matrix | None:
         """The rows at the sorted `index` as a matrix, where that is cheaper than a copy of their `rows`."""

@@ -90,6 +90,10 @@ def _rows(block: Block, index: np.ndarray) -> list[Any]:
     return [block.rows(index)]
 
 
+def _sums_and_rows(block: Block, index: np.ndarray) -> tuple[np.ndarray, Any]:
+    return block.row_sums(), block.rows(index)
+
+
 def _call(method: str, block: Block, *arguments: Any) -> Any:
     return getattr(block, method)(*arguments)
 
@@ -171,8 +175,15 @@ class BlockedMatrix(Matrix):
         return np.concatenate(self._per_gene(functools.partial(_call, "count_nonfinite"), lambda _: ()))
 
     def row_sums(self) -> np.ndarray:
-        task = functools.partial(_call, "row_sums")
-        return np.concatenate(list(self._fold(task, self._tiles("rows"), lambda _: ())))
+        if len(self._bands) > 1 or self._sample is not None or not len(self._sample_index):
+            task = functools.partial(_call, "row_sums")
+            return np.concatenate(list(self._fold(task, self._tiles("rows"), lambda _: ())))
+        parts = self._fold(
+            _sums_and_rows, self._tiles("rows"), lambda tile: (_within(self._sample_index, tile.rows),)
+        )
+        sums, sampled = zip(*parts, strict=True)
+        self._sample = join([[rows] for rows in sampled])
+        return np.concatenate(sums)
 
     def rows(self, index: np.ndarray) -> Any:
         if self._sample is not None and np.isin(index, self._sample_index).all():
@@ -229,6 +240,18 @@ class BlockedMatrix(Matrix):
         if len(self._bands) > 1:
             return self.transposed_product(mean, self.product(mean, v))
         return self._per_gene(functools.partial(_call, "gram_product"), lambda _: (mean, v))[0]
+
+    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        if self.has_gram or len(self._bands) > 1:
+            return super().both_products(mean, v, dtype)
+        scores = np.empty((self.shape[0], v.shape[1]), dtype)
+        gram = np.zeros(v.shape)
+        task = functools.partial(_call, "both_products")
+        parts = self._fold(task, self._tiles("rows"), lambda _: (mean, v, dtype))
+        for rows, (own_scores, own_gram) in zip(self._stripes, parts, strict=True):
+            scores[rows] = own_scores
+            gram += own_gram
+        return scores, gram
 
     def covariation(self, u: np.ndarray) -> tuple[Moments, np.ndarray]:
         parts = self._by_stripe(u)

@@ -48,7 +48,11 @@ class CorrectedMatrix(Matrix):
         return self.base.transposed_product(mean, u) - self.loadings @ (self.removed.T @ u)
 
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
-        return self.transposed_product(mean, self.product(mean, v))
+        return self.both_products(mean, v, v.dtype)[1]
+
+    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.product(mean, v)
+        return scores.astype(dtype, copy=False), self.transposed_product(mean, scores)
 
     def squares_by_gene(self, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Here and below, (a − b)² is a² − (2a − b) b, with `a` the centred base and `b` the correction."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import h5py
@@ -16,7 +15,8 @@ from scipy import sparse
 from .._log import progress
 from .._workers import Workers
 from .blocked import BlockedMatrix, Tile
-from .memory import as_block, join, take_genes
+from .memory import as_block, join, take_genes, without_zeros
+from .sparse import take_rows
 from .transform import Transform, transformed
 
 #: Stored values in a tile. Twice as many would no longer come from memory that the allocator reuses.
@@ -25,6 +25,10 @@ TILE_VALUES = 2**22
 _MANY_GENES = 10_000
 #: Rows in up to this many runs are read on their own, and not with the tiles around them.
 _FEW_RUNS = 8
+#: The tiles that are in memory at a time, however many threads there are.
+_TILES_AT_ONCE = 4
+#: The results of so many tiles wait to be added up, and fewer if each is a Gram matrix or the tile itself.
+_RESULTS_HELD, _LARGE_RESULTS_HELD = 8, 2
 
 
 def is_on_disk(data: Any) -> bool:
@@ -51,16 +55,25 @@ def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[0:n:height, n], np.r_[0:p:width, p]
 
 
+def _range_of(array: Any, span: slice) -> Any:
+    if not isinstance(array, h5py.Dataset):
+        return array[span]
+    # Indexing would hold the GIL while it reads.
+    out = np.empty((span.stop - span.start, *array.shape[1:]), array.dtype)
+    array.read_direct(out, span)
+    return out
+
+
 def _row_range(data: Any, indptr: np.ndarray | None, rows: slice) -> Any:
     """SciPy would copy the values of these rows, and anndata would check them at every pass."""
     if indptr is None:
-        return data[rows]
+        return _range_of(data, rows)
     values, indices = (
         (data.data, data.indices) if sparse.issparse(data) else (data.group["data"], data.group["indices"])
     )
     part = sparse.csr_array((rows.stop - rows.start, data.shape[1]), dtype=data.dtype)
     stored = slice(int(indptr[rows.start]), int(indptr[rows.stop]))
-    part.data, part.indices = values[stored], indices[stored]
+    part.data, part.indices = _range_of(values, stored), _range_of(indices, stored)
     part.indptr = (indptr[rows.start : rows.stop + 1] - stored.start).astype(part.indices.dtype)
     return part
 
@@ -81,7 +94,7 @@ class DiskMatrix(BlockedMatrix):
         if getattr(data, "format", None) == "csr":
             self._indptr = data.indptr if sparse.issparse(data) else data.group["indptr"][:]
 
-    def _read(self, tile: Tile) -> Any:
+    def _read(self, tile: Tile, may_be_sparse: bool = False) -> Any:
         whole_rows = tile.stored == slice(0, self.data.shape[1])
         stored = (
             _row_range(self.data, self._indptr, tile.rows)
@@ -96,7 +109,10 @@ class DiskMatrix(BlockedMatrix):
             if known or stored.has_canonical_format:
                 stored.has_canonical_format = True
                 self._in_order.add((tile.rows.start, tile.rows.stop))
-        return transformed(take_genes(stored, self.genes[tile.stored]), self.transform, tile.rows)
+        chosen = take_genes(stored, self.genes[tile.stored])
+        if may_be_sparse and self.transform is not None:
+            chosen = without_zeros(chosen, self.workers)
+        return transformed(chosen, self.transform, tile.rows)
 
     def rows(self, index: np.ndarray) -> Any:
         if is_on_disk(self.data):
@@ -116,25 +132,33 @@ class DiskMatrix(BlockedMatrix):
                     for tile, run in zip(tiles, runs, strict=True)
                 ]
             )
-        chosen = self.data if len(index) == self.shape[0] else self.data[index]
+        chosen = self.data if len(index) == self.shape[0] else take_rows(self.data, index)
         chosen = transformed(take_genes(chosen, self.genes), self.transform, index)
         return sparse.csr_array(chosen) if sparse.issparse(chosen) else chosen
 
-    def read(self, tiles: list[Tile] | None = None) -> Iterator[tuple[Tile, Any]]:
-        """Each tile with its values. The next one is read meanwhile."""
-        tiles = [tile for row in self._tiles("rows") for tile in row] if tiles is None else tiles
-        with ThreadPoolExecutor(1) as reader, progress("reading", "blocks", len(tiles)) as bar:
-            coming = reader.submit(self._read, tiles[0]) if tiles else None
-            for at, tile in enumerate(tiles):
-                values = coming.result()  # type: ignore[union-attr]
-                coming = reader.submit(self._read, tiles[at + 1]) if at + 1 < len(tiles) else None
-                yield tile, values
-                bar.update()
+    def read(self) -> Iterator[tuple[Tile, Any]]:
+        """Each tile with its values."""
+        tiles = [tile for row in self._tiles("rows") for tile in row]
+        return self._each(lambda tile: (tile, self._read(tile)), tiles, _LARGE_RESULTS_HELD)
+
+    def _each(self, task: Callable[[Tile], Any], tiles: list[Tile], held: int) -> Iterator[Any]:
+        """One thread reads while others compute. Threads without a tile of their own help those with one."""
+        with progress("reading", "blocks", len(tiles)) as bar:
+            for start in range(0, len(tiles), held):
+                results = self.workers.map(task, tiles[start : start + held], at_once=_TILES_AT_ONCE)
+                bar.update(len(results))
+                while results:
+                    yield results.pop(0)
 
     def _fold(
         self, task: Callable[..., Any], groups: list[list[Tile]], arguments: Callable[[Tile], tuple]
     ) -> Iterator[Any]:
-        blocks = self.read([tile for tiles in groups for tile in tiles])
-        results = (task(as_block(values, self.workers), *arguments(tile)) for tile, values in blocks)
+        def of_tile(tile: Tile) -> Any:
+            values = self._read(tile, may_be_sparse=True)
+            return task(as_block(values, self.workers), *arguments(tile))
+
+        makes_gram = self._gram_dtype is not None
+        held = _LARGE_RESULTS_HELD if makes_gram else _RESULTS_HELD
+        results = self._each(of_tile, [tile for tiles in groups for tile in tiles], held)
         for tiles in groups:
             yield functools.reduce(operator.add, (next(results) for _ in tiles))

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._workers import Workers
+from .._workers import Workers, slices
 from .base import Block
 from .dense import DenseMatrix
-from .sparse import SparseMatrix, take_columns
+from .sparse import SparseMatrix, sparse_rows, take_columns
 
 #: On fewer stored values, a kernel would not earn its compile time.
 KERNEL_FROM = 4e6
+#: A piece of a dense array that stays in the cache.
+_PIECE_ENTRIES = 2**19
+#: Below this share of values that are not zero, the sparse form is faster, and no larger. A few rows tell.
+_SPARSE_BELOW, _ROWS_FOR_ZEROS = 0.3, 64
 
 
 def unmasked(array: Any) -> np.ndarray:
@@ -33,6 +37,24 @@ def take_genes(array: Any, genes: np.ndarray | None, workers: Workers | None = N
     if array.format == "csr" and array.nnz > KERNEL_FROM and array.dtype in (np.float32, np.float64):
         return take_columns(array, genes, workers or Workers())
     return array[:, np.flatnonzero(genes)]
+
+
+def as_sparse(array: Any, workers: Workers) -> Any:
+    """CSR."""
+    if sparse.issparse(array):
+        return sparse.csr_array(array)
+    pieces = slices(len(array), _PIECE_ENTRIES // max(array.shape[1], 1))
+    csr = sparse.vstack(workers.map(lambda rows: sparse_rows(array[rows]), pieces), format="csr")
+    csr.has_canonical_format = True
+    return csr
+
+
+def without_zeros(array: Any, workers: Workers) -> Any:
+    """Counts of cells are often stored dense. All work on them is faster once they are sparse."""
+    if sparse.issparse(array) or array.size < _PIECE_ENTRIES:
+        return array
+    few_rows = array[:: len(array) // _ROWS_FOR_ZEROS + 1]
+    return as_sparse(array, workers) if np.mean(few_rows != 0) < _SPARSE_BELOW else array
 
 
 def as_block(array: Any, workers: Workers) -> Block:

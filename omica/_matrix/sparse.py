@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,28 +14,56 @@ from scipy import sparse
 from .._kernels import sparse as kernels
 from .._kernels.moments import sparse_sums
 from .._kernels.simd import PANEL, aligned_zeros
-from .._workers import Workers, slices
-from .base import Block, Moments, exact_float_dtype
+from .._workers import Workers, round_up, slices
+from .base import Block, Moments, exact_float_dtype, float_dtype
 from .dense import DenseMatrix
 
 #: From this share of stored values, BLAS on the dense rows is the faster way to a Gram matrix.
 _NEARLY_DENSE = 0.3
 
 
-def _panels(dense: np.ndarray) -> list[tuple[slice, np.ndarray]]:
-    """The columns in groups of `PANEL`, the last group padded with zeros."""
-    panels = []
-    for start in range(0, dense.shape[1], PANEL):
-        columns = slice(start, min(start + PANEL, dense.shape[1]))
-        panel = aligned_zeros((len(dense), PANEL), dense.dtype)
-        panel[:, : columns.stop - start] = dense[:, columns]
-        panels.append((columns, panel))
-    return panels
+def _n_panels(width: int) -> int:
+    return round_up(width, PANEL) // PANEL
 
 
-def take_rows(csr: Any, index: np.ndarray) -> Any:
-    part = csr[index]
-    part.has_canonical_format = csr.has_canonical_format
+def _columns_of(number: int) -> slice:
+    return slice(number * PANEL, (number + 1) * PANEL)
+
+
+def _panel(dense: np.ndarray, number: int) -> np.ndarray:
+    """One group of `PANEL` columns. The last group is padded with zeros."""
+    columns = dense[:, _columns_of(number)]
+    panel = aligned_zeros((len(dense), PANEL), dense.dtype)
+    panel[:, : columns.shape[1]] = columns
+    return panel
+
+
+def _centring_panels(mean: np.ndarray, v: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each panel of `v`, with the offset that takes the mean off its product."""
+    panels = [_panel(v, number) for number in range(_n_panels(v.shape[1]))]
+    return [(panel, (-mean @ panel).astype(v.dtype)) for panel in panels]
+
+
+def sparse_rows(dense: np.ndarray) -> Any:
+    """CSR of floats. SciPy's own conversion takes ten times as long."""
+    n, p = dense.shape
+    stored = np.flatnonzero(dense != 0)
+    starts = np.arange(n + 1) * p
+    indptr = np.searchsorted(stored, starts)
+    values = dense.ravel()[stored]
+    stored -= np.repeat(starts[:-1], np.diff(indptr))
+    kind = np.int32 if dense.size < 2**31 else np.int64
+    arrays = values.astype(float_dtype(values.dtype), copy=False), stored.astype(kind), indptr.astype(kind)
+    csr = sparse.csr_array(arrays, dense.shape)
+    csr.has_canonical_format = True
+    return csr
+
+
+def take_rows(array: Any, index: np.ndarray) -> Any:
+    """SciPy forgets that the entries are in order, and would take a pass to find out."""
+    part = array[index]
+    if sparse.issparse(array):
+        part.has_canonical_format = array.has_canonical_format
     return part
 
 
@@ -68,7 +96,8 @@ def take_columns(csr: Any, mask: np.ndarray, workers: Workers) -> Any:
 
 class SparseMatrix(Block):
     def __init__(self, array: Any, workers: Workers) -> None:
-        csr = sparse.csr_array(array)
+        # SciPy's constructor would copy the values of a tile, since they are part of a larger array.
+        csr = copy.copy(array) if isinstance(array, sparse.csr_array) else sparse.csr_array(array)
         # The original remembers this, so that a matrix is scanned only once.
         csr.has_canonical_format = (
             array.has_canonical_format if array.format == "csr" else csr.has_canonical_format
@@ -147,46 +176,61 @@ class SparseMatrix(Block):
             self._whole if len(index) == self._whole.shape[0] else take_rows(self._whole, self._index[index])
         )
 
+    def _times_panel(self, task: slice, panel: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        scores = aligned_zeros((task.stop - task.start, PANEL), panel.dtype)
+        kernels.product(*self._arrays(task), panel, offset, scores)
+        return scores
+
+    def _summed_over_rows(
+        self, mean: np.ndarray, width: int, panel_of: Callable[[int, slice], np.ndarray]
+    ) -> np.ndarray:
+        """(X − mean).T @ a factor, of which `panel_of(number, task)` gives one panel for some rows."""
+        out = np.empty((self.shape[1], width))
+
+        def of_task(number: int, task: slice) -> np.ndarray:
+            panel = panel_of(number, task)
+            part = aligned_zeros((self.shape[1] + 1, PANEL), panel.dtype)
+            kernels.transposed_product(*self._arrays(task), panel, part)
+            return part
+
+        def fill(number: int) -> None:
+            own = out[:, _columns_of(number)]
+            total = self.workers.sum(functools.partial(of_task, number), self._tasks)[:, : own.shape[1]]
+            np.subtract(total[:-1], np.outer(mean, total[-1]), out=own)
+
+        self.workers.map(fill, range(_n_panels(width)))
+        return out
+
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
-        panels = [(columns, panel, (-mean @ panel).astype(v.dtype)) for columns, panel in _panels(v)]
+        panels = _centring_panels(mean, v)
 
-        def fill(job: tuple[tuple[slice, np.ndarray, np.ndarray], slice]) -> None:
-            (columns, panel, offset), task = job
-            part = np.empty((task.stop - task.start, PANEL), v.dtype)
-            kernels.product(*self._arrays(task), panel, offset, part)
-            out[task, columns] = part[:, : columns.stop - columns.start]
+        def fill(task: slice) -> None:
+            for number, panel in enumerate(panels):
+                own = out[task, _columns_of(number)]
+                own[:] = self._times_panel(task, *panel)[:, : own.shape[1]]
 
-        self.workers.map(fill, itertools.product(panels, self._tasks))
+        self.workers.map(fill, self._tasks)
         return out
 
     def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
-        def of_task(task: slice) -> np.ndarray:
-            parts = []
-            for _, panel in _panels(u[task]):
-                parts.append(aligned_zeros((self.shape[1], PANEL), u.dtype))
-                kernels.transposed_product(*self._arrays(task), panel, parts[-1])
-            return np.hstack(parts)[:, : u.shape[1]]
+        return self._summed_over_rows(mean, u.shape[1], lambda number, task: _panel(u[task], number))
 
-        return self.workers.sum(of_task, self._tasks) - np.outer(mean, u.sum(axis=0, dtype=np.float64))
+    def gram_product(self, mean: np.ndarray, v: np.ndarray, keep: np.ndarray | None = None) -> np.ndarray:
+        panels = _centring_panels(mean, v)
 
-    def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
-        def of_task(panel: np.ndarray, offset: np.ndarray, task: slice) -> np.ndarray:
-            # One product after the other, so that each has the cache to itself. The last row is for sums.
-            scores = aligned_zeros((task.stop - task.start, PANEL), v.dtype)
-            part = aligned_zeros((self.shape[1] + 1, PANEL), v.dtype)
-            kernels.product(*self._arrays(task), panel, offset, scores)
-            kernels.transposed_product(*self._arrays(task), scores, part)
-            part[-1] = np.ones(len(scores), v.dtype) @ scores
-            return part
+        def scores_of(number: int, task: slice) -> np.ndarray:
+            scores = self._times_panel(task, *panels[number])
+            if keep is not None:
+                own = keep[task, _columns_of(number)]
+                own[:] = scores[:, : own.shape[1]]
+            return scores
 
-        out = np.empty(v.shape)
-        for columns, panel in _panels(v):
-            offset = (-mean @ panel).astype(v.dtype)
-            total = self.workers.sum(functools.partial(of_task, panel, offset), self._tasks)
-            total = total[:, : columns.stop - columns.start]
-            out[:, columns] = total[:-1] - np.outer(mean, total[-1])
-        return out
+        return self._summed_over_rows(mean, v.shape[1], scores_of)
+
+    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        scores = np.empty((self.shape[0], v.shape[1]), dtype)
+        return scores, self.gram_product(mean, v, keep=scores)
 
     def cross_products(self, mean: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         (n, p), step = self.shape, self.workers.count

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._workers import Workers
 from . import Matrix, Moments, as_matrix, float_dtype
+from .base import SMALL
 from .sampling import sample_rows
 
 #: Float32 products are trusted for variances down to this share of the matrix's largest square.
@@ -75,6 +76,12 @@ class Standardized:
         in_range = self.variance.max() > FLOAT32_RANGE * ((self.moments.mean * self.weights) ** 2).max()
         return self.dtype if in_range else np.dtype(np.float64)
 
+    @property
+    def source_dtype(self) -> np.dtype:
+        """The precision in which the sources that users get are worked out."""
+        is_small = np.prod(self.matrix.shape, dtype=float) <= SMALL
+        return np.dtype(np.float64) if is_small else self.product_dtype
+
     @functools.cached_property
     def weights(self) -> np.ndarray:
         return np.where(self.varies, 1 / self.scale, 0)
@@ -84,7 +91,7 @@ class Standardized:
         return self.moments.variance * self.weights**2
 
     @functools.cached_property
-    def _unit(self) -> float:
+    def unit(self) -> float:
         """Dividing the dense factor by this keeps float32 sums in range, whatever the data's units."""
         return float(np.sqrt(self.variance.max()))
 
@@ -96,8 +103,14 @@ class Standardized:
         return self.weights[:, None] * self.matrix.transposed_product(self.moments.mean, u)
 
     def gram_product(self, v: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
-        factor = (v * (self.weights / self._unit)[:, None]).astype(dtype)
-        return (self.weights * self._unit)[:, None] * self.matrix.gram_product(self.moments.mean, factor)
+        factor = (v * (self.weights / self.unit)[:, None]).astype(dtype)
+        return (self.weights * self.unit)[:, None] * self.matrix.gram_product(self.moments.mean, factor)
+
+    def both_products(self, v: np.ndarray, dtype: np.dtype | type) -> tuple[np.ndarray, np.ndarray]:
+        """`product` and `gram_product`. The first is in units of `unit`, and has the dtype of results."""
+        factor = (v * (self.weights / self.unit)[:, None]).astype(dtype)
+        scores, gram = self.matrix.both_products(self.moments.mean, factor, self.dtype)
+        return scores, (self.weights * self.unit)[:, None] * gram
 
     def rows(self, size: int) -> Any:
         """At most `size` random rows of the matrix as stored. Always the same rows."""

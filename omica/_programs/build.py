@@ -17,7 +17,6 @@ from .._fit.steps import Decomposition, decompose
 from .._fit.technical import with_depth_and_plex
 from .._ica.settings import Settings
 from .._ica.shape import shape_of, standard_scores
-from .._matrix.base import SMALL
 from .._matrix.standardized import Standardized
 from .._names import component_names
 from .extend import OtherGenes, chosen_genes, gene_table
@@ -67,7 +66,7 @@ def fit(data: Data, space: Space, request: Request, batch_names: np.ndarray | No
     found = decompose(to_fit, request.settings, request.independent, request.lazy)
     components = found.components
     unmixing = space.on_genes(components.unmixing)
-    scores = score_fitted(data, space, unmixing, request.lazy)
+    scores = _scores_of_fit(data, space, unmixing, found.sources)
     scores = replace(scores, outliers=find_outliers(data, found.table, scores.sources))
     log_outliers(scores.outliers)
     table = _component_table(found, space.data, scores.sources, request.settings)
@@ -121,13 +120,12 @@ def _component_table(
     return shapes.join(found.table[_SHOWN].set_axis(shapes.index))
 
 
-def score_fitted(data: Data, space: Space, unmixing: np.ndarray, lazy: bool) -> Scores:
-    """The sources of the observations that were fitted."""
+def _scores_of_fit(data: Data, space: Space, unmixing: np.ndarray, sources: Any) -> Scores:
+    """Without `sources`, they are left to be computed later."""
     values = data.standardized
     scoring = Scoring.of(values.moments.mean, values.scale, unmixing * values.varies[:, None])
-    is_small = np.prod(values.matrix.shape, dtype=float) <= SMALL
-    precision = np.float64 if is_small else values.product_dtype
-    sources = scoring.in_precision(precision).sources(space.data.matrix, lazy)
+    if sources is None:
+        sources = scoring.in_precision(values.source_dtype).sources(values.matrix, lazy=True)
 
     are_plain = space.data is values and data.completed is None and len(data.modalities) == 1
     origins = []

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from .._kernels.poisson import fit_shares, observed_over_expected
-from .._matrix import Matrix, as_matrix, take_genes
+from .._matrix import Matrix, as_matrix, as_sparse, take_genes
 from .._matrix.base import ByRow
 from .._matrix.dask import is_dask
 from .._matrix.gpu import is_on_gpu
@@ -99,8 +99,8 @@ def _check_amounts(values: Any) -> None:
         raise ValueError("Some values are negative, missing or infinite. Pass the layer= that holds counts.")
 
 
-def _checked(rows: Any) -> sparse.csr_array:
-    counts = sparse.csr_array(rows, dtype=np.float32)
+def _checked(rows: Any, workers: Workers) -> sparse.csr_array:
+    counts = as_sparse(rows, workers).astype(np.float32, copy=False)
     _check_amounts(counts.data)
     return counts
 
@@ -211,7 +211,7 @@ def _of_all_genes(counts: Matrix, usage: np.ndarray, is_identity: np.ndarray) ->
 def learn_spectra(amounts: Matrix, genes: GeneTable, start: Start, workers: Workers) -> GeneTable:
     """The `genes` with spectra, which sum to 1 for each chosen program. The steps use the fitted genes."""
     fitted = genes.fitted
-    all_counts = _checked(amounts.rows(start.rows))
+    all_counts = _checked(amounts.rows(start.rows), workers)
     every_gene = as_matrix(all_counts, workers)
     counts = take_genes(all_counts, fitted, workers)
     if start.batches is not None:
@@ -242,7 +242,7 @@ def _shares_of_rows(
         _check_amounts(rows)
         found = poisson_gpu.fit_shares(rows, *steps)
     else:
-        found = fit_shares(_checked(rows), *steps)
+        found = fit_shares(_checked(rows, Workers()), *steps)
     found[found < _NEGLIGIBLE * found.sum(axis=1, keepdims=True)] = 0
     shares = np.zeros_like(found, shape=(len(found), len(used)))
     shares[:, used] = found / found.sum(axis=1, keepdims=True)
@@ -280,7 +280,7 @@ def batch_yields(amounts: Matrix, spectra: np.ndarray, start: Start, workers: Wo
     """
     if start.batches is None:
         return np.ones((1, spectra.shape[1]))
-    factors = _batch_factors(_checked(amounts.rows(start.rows)), start, workers)
+    factors = _batch_factors(_checked(amounts.rows(start.rows), workers), start, workers)
     usual = spectra.sum(axis=0, dtype=np.float64)
     return np.divide(factors @ spectra, usual, out=np.ones((len(factors), len(usual))), where=usual > 0)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._matrix import Transform, as_matrix
+from ..._matrix import Transform
 from ..._workers import Workers
 from ..base import Assay
 from ..features import FEWEST_LEFT, Candidates, Choice, well_counted
@@ -34,10 +34,9 @@ def _refuse_empty_droplets(totals: np.ndarray) -> None:
 def _refuse_logged_rows(given: Given, totals: np.ndarray) -> None:
     """Among whole numbers, a logged row shows by its total, so all rows are checked."""
     fractional = np.flatnonzero(totals % 1)[:FEWEST_LEFT]
-    if given.look.is_whole and len(fractional) > 1:
-        rows = as_matrix(given.values, given.workers, given.own, in_tiles=True).rows(fractional)
-        if Look(rows).log_base is not None:
-            raise MixedRows
+    has_fractions = given.look.is_whole and len(fractional) > 1
+    if has_fractions and Look(given.stored.rows(fractional)).log_base is not None:
+        raise MixedRows
 
 
 def _steady_genes(look: Look, own: np.ndarray) -> np.ndarray | None:
