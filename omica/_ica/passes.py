@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import fused
-from .._kernels.fused import GROUP, ROWS, STRIP, TILE
+from .._kernels.fused import ROWS, STRIP, TILE
 from .._kernels.simd import aligned_zeros
 from .._workers import Workers, round_up, slices
 from .contrasts import BuiltinContrast, Contrast, CustomContrast, gaussian_mean
@@ -26,6 +27,11 @@ class Means(NamedTuple):
     excess: np.ndarray
     #: g′(y)
     slope: np.ndarray
+
+    @property
+    def pulls(self) -> np.ndarray:
+        """`weighted` as the kernels take it."""
+        return np.ascontiguousarray(self.weighted.T)
 
 
 class Pass(ABC):
@@ -55,28 +61,26 @@ class FusedPass(Pass):
         workers.map(lambda part: np.copyto(self.tiles[part], source[part]), slices(whole, 64))
         self.tiles[whole:, :, : self.n - whole * TILE] = z[whole * TILE :].T
 
-    def _means(self, kernel: object, w: np.ndarray, columns: int, scratch_rows: int) -> np.ndarray:
-        padded = np.zeros((round_up(len(w), ROWS), self.k), self.tiles.dtype)
-        padded[: len(w)] = w
+    def _means(self, kernel: Callable[..., np.ndarray], w: np.ndarray) -> np.ndarray:
+        """With a row for each row of `w`."""
+        w = np.ascontiguousarray(w, np.float64)
 
         def of_tiles(part: slice) -> np.ndarray:
-            out = np.zeros((columns, len(padded)))
-            scratch = aligned_zeros((scratch_rows, TILE), self.tiles.dtype)
             n = self._padded_n - part.start * TILE
-            kernel(self.tiles[part], n, padded, self.contrast.code, self.contrast.alpha, scratch, out)  # type: ignore[operator]
-            return out
+            return kernel(self.tiles[part], n, self.n, w, self.contrast.code, self.contrast.alpha)
 
-        tasks = slices(len(self.tiles), max(_TASK_WORK // (2 * TILE * len(padded) * (self.k + 8)), 4))
-        return self.workers.sum(of_tiles, tasks, held=32).T[: len(w)] / self.n
+        tiles_per_task = max(_TASK_WORK // (2 * TILE * round_up(len(w), ROWS) * (self.k + 8)), 4)
+        if len(self.tiles) <= tiles_per_task:
+            return of_tiles(slice(0, None)).T
+        return self.workers.sum(of_tiles, slices(len(self.tiles), tiles_per_task), held=32).T
 
     def __call__(self, w: np.ndarray) -> Means:
-        means = self._means(fused.fixed_point_sums, w, self.k + 4, 2 * GROUP)
+        means = self._means(fused.fixed_point_means, w)
         slope = means[:, -1] - self._padding_slope / self.n
         return Means(means[:, : self.k], means[:, -2] - self.gaussian_level, slope)
 
     def curvature(self, w: np.ndarray) -> np.ndarray:
-        rows = round_up(len(w), ROWS)
-        return self._means(fused.curvature_sums, w, rows + 2, 2 * GROUP + rows)[:, : len(w)]
+        return self._means(fused.curvature_means, w)[:, : len(w)]
 
 
 class NumpyPass(Pass):

@@ -5,13 +5,15 @@ Both maximise Σ sign · (mean G(y) − E G(ν)), whose stationary points are Fa
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from .._kernels.quasi_newton import pair_gradient
-from .orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
+from .._kernels.rotations import fixed_point_update, rotate
+from .orthogonal import gram_schmidt, symmetric_orthogonalize
 from .passes import Means, Pass
 
 _TURNS = np.deg2rad([15, 45, 75])
@@ -38,7 +40,7 @@ class Point:
     @property
     def update(self) -> np.ndarray:
         """The textbook step before orthonormalising."""
-        return self.means.weighted - self.means.slope[:, None] * self.w
+        return fixed_point_update(self.w, self.means.pulls, self.means.slope)
 
 
 class Problem(Protocol):
@@ -55,6 +57,11 @@ class Problem(Protocol):
         """A better place to go on from, if `point` is no optimum."""
 
 
+@functools.lru_cache(maxsize=64)
+def _pairs_among(k: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(k, 1)
+
+
 def _curvature_floor(data: Pass) -> float:
     """Sampling noise alone gives a direction about this much curvature."""
     return 0.5 / np.sqrt(data.n)
@@ -67,10 +74,8 @@ class AllRows:
         self.data, self._floor = data, _curvature_floor(data)
 
     def at(self, w: np.ndarray) -> Point:
-        means, k = self.data(w), len(w)
-        signs, (gradient, curvature) = np.empty(k), np.empty((2, k * (k - 1) // 2))
-        change = pair_gradient(means.weighted @ w.T, means.slope, self._floor, signs, gradient, curvature)
-        return Point(w, means, signs, gradient, curvature, change)
+        means = self.data(w)
+        return Point(w, means, *pair_gradient(w, means.pulls, means.slope, self._floor))
 
     def orthonormalize(self, w: np.ndarray) -> np.ndarray:
         return symmetric_orthogonalize(w)
@@ -87,7 +92,7 @@ class AllRows:
         w, signs = point.w, point.signs
         own = (point.means.weighted * w).sum(axis=1)
         bend = signs[:, None] * (own[:, None] - self.data.curvature(w))
-        first, second = np.triu_indices(len(w), 1)
+        first, second = _pairs_among(len(w))
         sharpness = (bend + bend.T)[first, second] / point.curvature
         suspects = np.argsort(sharpness)[: min(max(len(w) // 3, 6), int((sharpness < 0.5).sum()))]
         if len(suspects) == 0:

@@ -7,13 +7,15 @@ Either way, only the textbook step decides whether a point has converged.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.quasi_newton import lbfgs_direction
+from .._kernels.quasi_newton import dot, lbfgs_direction, remember
+from .._kernels.rotations import largest_change
 from .passes import Pass
 from .problems import AllRows, OneRow, Point, Problem
 
@@ -61,16 +63,17 @@ class _Search:
         return len(self.trace) >= self.max_iter
 
     def _record(self, point: Point, phase: str, change: float) -> None:
-        gradient = float(np.sqrt(point.gradient @ point.gradient))
+        gradient = math.sqrt(dot(point.gradient, point.gradient))
         self.trace.append(Step(self.row, len(self.trace) + 1, phase, change, point.contrast, gradient))
         self.tick()
 
     def _textbook_step(self, point: Point) -> tuple[np.ndarray, float]:
         update = point.update
-        if not update.any():
+        entries = update.ravel()
+        if not dot(entries, entries):
             return point.w, 0.0
         w = self.problem.orthonormalize(update)
-        return w, float(np.abs(1 - np.abs((w * point.w).sum(axis=1))).max())
+        return w, largest_change(w, point.w)
 
     def _iterate(self, w: np.ndarray) -> tuple[Point, float]:
         """Textbook steps, for as long as they close in quickly."""
@@ -90,15 +93,15 @@ class _Search:
 
     def _line_search(self, point: Point, step: np.ndarray) -> Point | None:
         """Shorten `step`, in place, until it gains."""
-        step *= min(1, _LARGEST_STEP / max(np.abs(step).max(initial=0), 1e-300))
         level = point.signs @ point.means.excess
         rounding = 4 * self.problem.data.eps * (point.contrast + np.sqrt(len(point.signs)))
         for _ in range(_HALVINGS):
             trial = self.problem.at(self.problem.move(point.w, step))
-            gain, promised = point.signs @ trial.means.excess - level, point.gradient @ step
+            gain = point.signs @ trial.means.excess - level
+            promised = dot(point.gradient, step)
             if promised < 10 * rounding:
                 # The contrast cannot resolve so small a gain, but the gradients can.
-                gain = (promised + trial.gradient @ step) / 2
+                gain = (promised + dot(trial.gradient, step)) / 2
             if gain > 1e-4 * promised > 0:
                 return trial
             step *= 0.4
@@ -109,20 +112,17 @@ class _Search:
         steps, drops = np.empty((2, _MEMORY, len(point.gradient)))
         count, check_below = 0, self.tol * _MARGIN
         while not self.exhausted:
-            step = np.empty_like(point.gradient)
-            lbfgs_direction(point.gradient, point.curvature, steps, drops, count, step)
+            step = lbfgs_direction(point.gradient, point.curvature, steps, drops, count, _LARGEST_STEP)
             new = self._line_search(point, step)
             if new is None:
                 if count == 0:
                     break
                 count = 0
                 continue
-            drop = point.gradient - new.gradient
             if (new.signs != point.signs).any():
                 count = 0
-            elif step @ drop > 0:
-                steps[count % _MEMORY], drops[count % _MEMORY] = step, drop
-                count += 1
+            else:
+                count = remember(step, point.gradient, new.gradient, steps, drops, count)
             point = new
             if point.change >= check_below:
                 self._record(point, "safeguard", point.change)

@@ -28,7 +28,7 @@ from .simd import (
 #: Observations in 3 registers of any width. Callers round `n` up to a multiple of it.
 STRIP = 48
 TILE = 8 * STRIP
-#: Rows of W in a block. Callers pad W to a multiple of it.
+#: Rows of W in a block.
 ROWS = 4
 #: Rows of W whose projections stay in the first cache together.
 GROUP = 8
@@ -122,14 +122,44 @@ def _apply_contrast(y: np.ndarray, row: int, width: int, contrast: int, alpha: f
     return float(lane_sum(value)), float(lane_sum(slope))
 
 
-@kernel
-def fixed_point_sums(
-    tiles: np.ndarray, n: int, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
-) -> None:
-    """For each row of `w`, add Σ g(y) z to `out[:k]`, Σ G(y) − G(0) to `out[-2]` and Σ g′(y) to `out[-1]`.
+@helper
+def _scratch(rows: int, like: np.ndarray) -> np.ndarray:
+    """Rows of a tile's width, which start on a cache line."""
+    raw = np.empty(rows * TILE + 64, like.dtype)
+    start = (64 - np.int64(raw.ctypes.data) % 64) // raw.itemsize
+    return raw[start : start + rows * TILE].reshape(rows, TILE)
 
-    `y` is scratch of shape (2 GROUP, TILE); `out` has k + 4 rows, and a column per row of `w`.
+
+@helper
+def _padded(w: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """In the precision of the data, and in whole blocks of rows."""
+    padded = np.zeros((-(-len(w) // ROWS) * ROWS, w.shape[1]), like.dtype)
+    for i in range(w.shape[0]):
+        for j in range(w.shape[1]):
+            padded[i, j] = w[i, j]
+    return padded
+
+
+@helper
+def _means(sums: np.ndarray, n_rows: int, n_all: int) -> np.ndarray:
+    """Without the columns that only padded."""
+    means = np.empty((len(sums), n_rows))
+    for i in range(len(sums)):
+        for j in range(n_rows):
+            means[i, j] = sums[i, j] / n_all
+    return means
+
+
+@kernel
+def fixed_point_means(
+    tiles: np.ndarray, n: int, n_all: int, rows_of_w: np.ndarray, contrast: int, alpha: float
+) -> np.ndarray:
+    """What `n` of `n_all` observations add to the means, in a column for each row of W.
+
+    The first k rows have g(y) z, and the last two G(y) − G(0) and g′(y).
     """
+    w, y = _padded(rows_of_w, tiles), _scratch(2 * GROUP, tiles)
+    sums = np.zeros((w.shape[1] + 4, len(w)))
     for tile in range(tiles.shape[0]):
         z, width = tiles[tile], min(TILE, n - tile * TILE)
         for first in range(0, w.shape[0], GROUP):
@@ -140,17 +170,20 @@ def fixed_point_sums(
                 for t in range(0, TILE, 64 // z.itemsize):
                     prefetch(tiles, (tile + 1, first + row, t))
                 value, slope = _apply_contrast(y, row, width, contrast, alpha)
-                out[-2, first + row] += value
-                out[-1, first + row] += slope
-            _accumulate(y[: len(rows)], z, width, out, first)
+                sums[-2, first + row] += value
+                sums[-1, first + row] += slope
+            _accumulate(y[: len(rows)], z, width, sums, first)
+    return _means(sums, len(rows_of_w), n_all)
 
 
 @kernel
-def curvature_sums(
-    tiles: np.ndarray, n: int, w: np.ndarray, contrast: int, alpha: float, y: np.ndarray, out: np.ndarray
-) -> None:
-    """Add Σ g′(yᵢ) yⱼ² to `out[j, i]`. `y` is scratch of shape (2 GROUP + len(w), TILE)."""
-    squares = y[2 * GROUP :]
+def curvature_means(
+    tiles: np.ndarray, n: int, n_all: int, rows_of_w: np.ndarray, contrast: int, alpha: float
+) -> np.ndarray:
+    """The same for g′(yᵢ) yⱼ², at `[j, i]`. Some rows of scrap follow."""
+    w = _padded(rows_of_w, tiles)
+    y, squares = _scratch(2 * GROUP, tiles), _scratch(len(w), tiles)
+    sums = np.zeros((len(w) + 2, len(w)))
     for tile in range(tiles.shape[0]):
         z, width = tiles[tile], min(TILE, n - tile * TILE)
         _project(w, z, width, squares)
@@ -163,4 +196,5 @@ def curvature_sums(
             _project(rows, z, width, y)
             for row in range(len(rows)):
                 _apply_contrast(y, row, width, contrast, alpha)
-            _accumulate(y[GROUP : GROUP + len(rows)], squares, width, out, first)
+            _accumulate(y[GROUP : GROUP + len(rows)], squares, width, sums, first)
+    return _means(sums, len(rows_of_w), n_all)

@@ -25,9 +25,9 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     # Numba checks only the function's own file for changes, but names the cache after the function.
     function.__qualname__ += f"_{_source_checksum():08x}"
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS, **options)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS | options)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS, **options)(function)
+        return numba.njit(**_OPTIONS | options)(function)
     save = compiled._cache.save_overload
 
     def save_if_there_is_room(*arguments: Any) -> None:
@@ -42,6 +42,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def summing_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose sums may be taken in any order, which lets the compiler put them into vectors."""
     return kernel(function, fastmath=_ANY_ORDER)
+
+
+def brief_kernel(function: Callable[..., Any]) -> Any:
+    """A summing kernel that keeps the GIL, because getting that back would take longer than its work."""
+    return kernel(function, fastmath=_ANY_ORDER, nogil=False)
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import brief_kernel, helper, kernel
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+@brief_kernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -24,19 +23,16 @@ def _add_multiple(out: np.ndarray, factor: float, vector: np.ndarray) -> None:
 
 @kernel
 def pair_gradient(
-    moments: np.ndarray,
-    slope: np.ndarray,
-    floor: float,
-    signs: np.ndarray,
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-) -> float:
-    """From `moments[i, j] = mean g(yᵢ) yⱼ`, fill in each row's sign and each pair's gradient and curvature.
+    w: np.ndarray, pulls: np.ndarray, slope: np.ndarray, floor: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """From `pulls[:, i] = mean g(yᵢ) z`: each row's sign, and each pair's gradient and curvature.
 
     The sign says whether the row seeks a maximum or a minimum of mean G. The curvature is the one that
-    independent sources would have. Returns an estimate of the textbook step's largest `1 − |w_new · w|`.
+    independent sources would have. Last comes an estimate of the textbook step's largest `1 − |w_new · w|`.
     """
+    moments = (w @ pulls).T
     k, at = len(moments), 0
+    signs, gradient, curvature = np.empty(k), np.empty(k * (k - 1) // 2), np.empty(k * (k - 1) // 2)
     strength, turn = np.empty(k), np.empty(k)
     for i in range(k):
         signs[i] = 1.0 if moments[i, i] > slope[i] else -1.0
@@ -51,27 +47,23 @@ def pair_gradient(
             turn[j] += angle * angle
             at += 1
         largest = max(largest, turn[i])
-    return 1 - 1 / np.sqrt(1 + largest)
+    return signs, gradient, curvature, 1 - 1 / np.sqrt(1 + largest)
 
 
 @kernel
 def lbfgs_direction(
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-    steps: np.ndarray,
-    drops: np.ndarray,
-    count: int,
-    out: np.ndarray,
-) -> None:
-    """The ascent direction. `steps` and the `drops` in gradient are rings, written `count` times."""
+    gradient: np.ndarray, curvature: np.ndarray, steps: np.ndarray, drops: np.ndarray, count: int, longest: float
+) -> np.ndarray:
+    """The ascent, with no entry above `longest`. `steps` and `drops` are rings, written `count` times."""
+    out = np.empty(len(gradient))
     size = len(steps)
     shares, scales = np.empty(size), np.empty(size)
     for i in range(len(out)):
         out[i] = gradient[i]
     for age in range(min(count, size)):
         at = (count - 1 - age) % size
-        scales[at] = _dot(steps[at], drops[at])
-        shares[at] = _dot(steps[at], out) / scales[at]
+        scales[at] = dot(steps[at], drops[at])
+        shares[at] = dot(steps[at], out) / scales[at]
         _add_multiple(out, -shares[at], drops[at])
     # The last step shows by what factor the assumed curvature is off.
     last, assumed = (count - 1) % size, 0.0
@@ -82,4 +74,23 @@ def lbfgs_direction(
         out[i] *= factor / curvature[i]
     for age in range(min(count, size) - 1, -1, -1):
         at = (count - 1 - age) % size
-        _add_multiple(out, shares[at] - _dot(drops[at], out) / scales[at], steps[at])
+        _add_multiple(out, shares[at] - dot(drops[at], out) / scales[at], steps[at])
+    largest = longest
+    for i in range(len(out)):
+        largest = max(largest, abs(out[i]))
+    for i in range(len(out)):
+        out[i] *= longest / largest
+    return out
+
+
+@brief_kernel
+def remember(
+    step: np.ndarray, before: np.ndarray, after: np.ndarray, steps: np.ndarray, drops: np.ndarray, count: int
+) -> int:
+    """Write a step into the rings, if the gradient dropped along it. Returns the new `count`."""
+    if not dot(step, before) > dot(step, after):
+        return count
+    at = count % len(steps)
+    for i in range(len(step)):
+        steps[at, i], drops[at, i] = step[i], before[i] - after[i]
+    return count + 1

@@ -64,18 +64,30 @@ def _range_of(array: Any, span: slice) -> Any:
     return out
 
 
-def _row_range(data: Any, indptr: np.ndarray | None, rows: slice) -> Any:
-    """SciPy would copy the values of these rows, and anndata would check them at every pass."""
-    if indptr is None:
-        return _range_of(data, rows)
-    values, indices = (
-        (data.data, data.indices) if sparse.issparse(data) else (data.group["data"], data.group["indices"])
-    )
-    part = sparse.csr_array((rows.stop - rows.start, data.shape[1]), dtype=data.dtype)
-    stored = slice(int(indptr[rows.start]), int(indptr[rows.stop]))
-    part.data, part.indices = _range_of(values, stored), _range_of(indices, stored)
-    part.indptr = (indptr[rows.start : rows.stop + 1] - stored.start).astype(part.indices.dtype)
-    return part
+class _CsrRows:
+    """The rows of a CSR matrix. SciPy would copy their values, and anndata would check them at every pass."""
+
+    def __init__(self, data: Any) -> None:
+        self._width, self._dtype = data.shape[1], data.dtype
+        #: The ranges whose entries are known to be in order. Finding out takes a pass.
+        self._in_order: set[tuple[int, int]] = set()
+        self._all_in_order = sparse.issparse(data) and data.has_canonical_format
+        if sparse.issparse(data):
+            self._values, self._indices, self._indptr = data.data, data.indices, data.indptr
+        else:
+            self._values, self._indices = data.group["data"], data.group["indices"]
+            self._indptr = data.group["indptr"][:]
+
+    def take(self, rows: slice) -> Any:
+        part = sparse.csr_array((rows.stop - rows.start, self._width), dtype=self._dtype)
+        stored = slice(int(self._indptr[rows.start]), int(self._indptr[rows.stop]))
+        part.data = _range_of(self._values, stored)
+        part.indices = _range_of(self._indices, stored)
+        part.indptr = (self._indptr[rows.start : rows.stop + 1] - stored.start).astype(part.indices.dtype)
+        if self._all_in_order or (rows.start, rows.stop) in self._in_order or part.has_canonical_format:
+            part.has_canonical_format = True
+            self._in_order.add((rows.start, rows.stop))
+        return part
 
 
 def _is_plain_hdf5(data: Any) -> bool:
@@ -90,25 +102,15 @@ class DiskMatrix(BlockedMatrix):
         data = data if is_on_disk(data) else take_genes(data, None)
         super().__init__(data.dtype, *tile_cuts(data), genes, transform)
         self.data, self.workers, self.is_slow = data, workers, not _is_plain_hdf5(data)
-        self._indptr, self._in_order = None, set[tuple[int, int]]()
-        if getattr(data, "format", None) == "csr":
-            self._indptr = data.indptr if sparse.issparse(data) else data.group["indptr"][:]
+        self._csr = _CsrRows(data) if getattr(data, "format", None) == "csr" else None
 
     def _read(self, tile: Tile, may_be_sparse: bool = False) -> Any:
-        whole_rows = tile.stored == slice(0, self.data.shape[1])
-        stored = (
-            _row_range(self.data, self._indptr, tile.rows)
-            if whole_rows
-            else self.data[tile.rows, tile.stored]
-        )
-        if self._indptr is not None:
-            # Finding out whether the entries are in order takes a pass, so it is done once for each tile.
-            known = (tile.rows.start, tile.rows.stop) in self._in_order or (
-                sparse.issparse(self.data) and self.data.has_canonical_format
-            )
-            if known or stored.has_canonical_format:
-                stored.has_canonical_format = True
-                self._in_order.add((tile.rows.start, tile.rows.stop))
+        if self._csr is not None:
+            stored = self._csr.take(tile.rows)
+        elif tile.stored == slice(0, len(self.genes)):
+            stored = _range_of(self.data, tile.rows)
+        else:
+            stored = self.data[tile.rows, tile.stored]
         chosen = take_genes(stored, self.genes[tile.stored])
         if may_be_sparse and self.transform is not None:
             chosen = without_zeros(chosen, self.workers)
