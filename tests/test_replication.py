@@ -8,7 +8,7 @@ from scipy import sparse
 from simulations import TIED_NULLS, UNEQUAL_NULLS, as_anndata, experiment
 
 import omica
-from omica._fit.noise import noise_share
+from omica._kernels.noise_edge import noise_share
 
 
 def verdicts(adata):

@@ -168,7 +168,8 @@ def most_dispersed(candidates: Candidates, count: int) -> Choice:
         return all_features(candidates)
     pieces = _in_pieces(candidates)
     by_batch = [
-        _summed(piece.moments for piece in own) for _, own in itertools.groupby(pieces, lambda piece: piece.batch)
+        _summed(piece.moments for piece in own)
+        for _, own in itertools.groupby(pieces, lambda piece: piece.batch)
     ]
     moments = _summed(by_batch)
     # What a gene differs between batches is no reason to fit it.

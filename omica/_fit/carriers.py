@@ -30,7 +30,8 @@ def carried_by_one_gene(signatures: np.ndarray, directions: np.ndarray, sample: 
     if sample.n_genes < FEW_GENES:
         return np.full(signatures.shape[1], sample.n_genes == 1)
     weights = unit_columns(directions)
-    variance = sample.product(weights, sample.product_dtype).var(axis=0)
+    scores = sample.product(weights / sample.unit, sample.product_dtype)
+    variance = np.einsum("ij,ij->j", scores, scores) / sample.n_obs * np.float64(sample.unit) ** 2
     variance_if_unrelated = sample.variance @ weights**2
     incoherent = variance - variance_if_unrelated < _COHERENT * variance
     if sample.cells:

@@ -61,7 +61,9 @@ def with_sources(
     unmixing = unit_columns(unmixing)
     sources, products = data.both_products(unmixing, precision)
     components = _components(unmixing, products, data, one_sided)
-    to_unit_variance = (data.unit * np.linalg.norm(components.unmixing, axis=0)).astype(sources.dtype)
+    to_unit_variance = data.unit * np.linalg.norm(components.unmixing, axis=0)
+    # A source that does not vary here has no finite factor, and stays 0.
+    to_unit_variance = to_unit_variance.clip(max=np.finfo(sources.dtype).max).astype(sources.dtype)
 
     def rescale(rows: slice) -> None:
         sources[rows] *= to_unit_variance
@@ -70,7 +72,9 @@ def with_sources(
     return components, sources
 
 
-def _components(unmixing: np.ndarray, products: np.ndarray, data: Standardized, one_sided: bool) -> Components:
+def _components(
+    unmixing: np.ndarray, products: np.ndarray, data: Standardized, one_sided: bool
+) -> Components:
     """`products` are those of the genes with the sources, which are then brought to unit variance.
 
     The signatures of one-sided programs come from a regression of the genes on the sources. Other signatures

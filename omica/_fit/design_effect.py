@@ -9,6 +9,7 @@ import numpy as np
 
 from .._matrix import dense_array
 from .._matrix.standardized import Standardized
+from .._stats.robust import median
 from .whitening import Whitening
 
 #: The observations whose near copies are counted: as many as the sparse kernels take at a time.
@@ -46,8 +47,9 @@ def design_effect(sample: Standardized, whitening: Whitening) -> float:
     # genes, and measured by the other.
     first_half = np.arange(rows.shape[1]) % 2 == 0
     explained = np.c_[sample.varies, whitening.axes[:, :k]]
-    picking = _shares(sample, _left_by(explained, rows, first_half), probes)
-    measuring = _shares(sample, _left_by(explained, rows, ~first_half), probes)
-    chance = np.median(np.abs(picking), axis=0) / _MEDIAN_SIZE
+    picking, measuring = sample.workers.map(
+        lambda genes: _shares(sample, _left_by(explained, rows, genes), probes), [first_half, ~first_half]
+    )
+    chance = median(np.abs(picking)) / _MEDIAN_SIZE
     shared = np.where(picking > _BEYOND_CHANCE * chance, measuring, 0).sum(axis=0)
     return 1 + _HIDDEN * max(float(np.median(shared)), 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._ica.settings import Settings
 from .._ica.shape import distance_from_gaussian, looks_gaussian, skewness_and_kurtosis, standard_scores
 from .carriers import carried_by_one_gene, carried_by_one_observation
 from .cell_sampling import from_cell_sampling
-from .components import from_weights
+from .components import Components, with_sources
 from .confidence import RUNGS_FOR_ALL_STARTS, confidence, predictors
 from .noise import Strength
 from .pilot import Pilot
@@ -53,11 +54,16 @@ def _persistence_in_rungs(pool: Pool) -> np.ndarray:
     return pool.persistence / len(runs.each) * RUNGS_FOR_ALL_STARTS
 
 
-def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings: Settings) -> pd.DataFrame:
-    """A row for each program. What takes several runs is NaN after one."""
+def _of_one_fit(
+    programs: PooledPrograms,
+    components: Components,
+    sources: np.ndarray,
+    strength: Strength,
+    pilot: Pilot,
+    settings: Settings,
+) -> pd.DataFrame:
+    """The measures that need no other run."""
     sample = pilot.sample
-    components = from_weights(programs.unmixing(sample), sample, programs.one_sided)
-    sources = standard_scores(sample.product(components.unmixing, sample.product_dtype))
     weights = standard_scores(components.signatures[sample.varies])
     directions = programs.each(lambda pool: pool.directions)
     strength = replace(strength, only_depth=follows_depth(sources, directions, strength, pilot))
@@ -65,7 +71,7 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
     # Where m of n observations have a source alike, its fourth moment is n / m.
     carriers = sample.n_obs / np.maximum(kurtosis + 3, 1)
     few = min(_FEW_CARRIERS, _SMALL_SHARE * sample.n_obs) if halved(sample) == "observations" else 0
-    measures = pd.DataFrame(
+    return pd.DataFrame(
         {
             "independent": programs.each(lambda pool: np.full(len(pool), pool.side)),
             "variance": components.variances / sample.variance[sample.varies].mean(),
@@ -83,11 +89,22 @@ def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings
             "converged": programs.each(lambda pool: pool.converged),
         }
     )
+
+
+def measure(programs: PooledPrograms, strength: Strength, pilot: Pilot, settings: Settings) -> pd.DataFrame:
+    """A row for each program. What takes several runs is NaN after one."""
+    sample = pilot.sample
+    components, sources = with_sources(
+        programs.unmixing(sample), sample, programs.one_sided, sample.product_dtype
+    )
+    of_one_fit = functools.partial(_of_one_fit, programs, components, sources, strength, pilot, settings)
     if settings.n_runs == 1:
-        return measures.assign(
+        return of_one_fit().assign(
             stability=np.nan, persistence=np.nan, replication=np.nan, holds_out=False, confidence=np.nan
         )
-    in_halves = replication(programs, sample, sources, strength.signal_to_noise > 1, settings)
+    in_halves, measures = sample.workers.together(
+        lambda: replication(programs, sample, sources, strength.signal_to_noise > 1, settings), of_one_fit
+    )
     measures = measures.assign(
         stability=programs.each(lambda pool: pool.stability),
         persistence=programs.each(lambda pool: pool.persistence),

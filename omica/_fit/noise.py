@@ -13,9 +13,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from .._kernels.noise_edge import noise_share
 from .._matrix import as_matrix, dense_array
 from .._matrix.sampling import SAMPLE_ROWS
 from .._matrix.standardized import Standardized
+from .._stats.robust import median
 
 #: Above the edge of the noise, in units of the Tracy-Widom scale. benchmarks/trust.py shows what it buys.
 MARGIN = 2.0
@@ -57,22 +59,6 @@ class Strength:
         return Strength(self.signal_to_noise[positions], self.only_depth[positions], self.weights)
 
 
-def noise_share(variances: np.ndarray, n: float, p: float, margin: float) -> float:
-    """The most that one direction has of n × p noise, whose genes have variances in these proportions."""
-    v, weight = variances / variances.max(), p / len(variances)
-    # The edge is at the c where Σ (vc / (1 − vc))² = n. Newton's steps close in on it from above.
-    c = min(1 / (1 + np.sqrt(weight / n)), np.sqrt(n / (weight * (v @ v))))
-    for _ in range(30):
-        terms = v * c / (1 - v * c)
-        size = np.sqrt(weight * (terms @ terms) / n)
-        if size < 1.001:
-            break
-        c -= (size - 1) * size * n * c / (weight * (terms**2 @ (1 + terms)))
-    centre = (n + weight * terms.sum()) / c
-    scale = np.cbrt(n + weight * (terms**2 @ terms)) / c
-    return float((centre + margin * scale) / (n * weight * v.sum()))
-
-
 def are_levels(means: np.ndarray) -> bool:
     """Means on both sides of zero are no levels of expression."""
     return bool(np.mean(means < 0) < 0.25 and means.any())
@@ -98,6 +84,10 @@ def _smooth_part(effect: np.ndarray, noise: np.ndarray, curves: np.ndarray) -> f
     return float(products @ np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), products))
 
 
+def _row_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", a, b)
+
+
 class _Residual:
     """What is left of the weighted data once the means and some sources are regressed out."""
 
@@ -106,7 +96,7 @@ class _Residual:
         self._taken = np.empty(products.shape), np.empty(gram.shape)
         self.count = 0
         for at in range(n_means):
-            self.take(at)
+            self.take(*self.effect(at))
 
     def effect(self, at: int) -> tuple[np.ndarray, np.ndarray]:
         """Of what is new in a source, at unit length: its products with the genes, and with the sources."""
@@ -115,9 +105,11 @@ class _Residual:
         length = np.sqrt(row[at]) if row[at] > 1e-9 * self._gram[at, at] else np.inf
         return (self._products[at] - sources[:, at] @ genes) / length, row / length
 
-    def take(self, at: int) -> None:
-        self._taken[0][self.count], self._taken[1][self.count] = self.effect(at)
-        self.squares = np.maximum(self.squares - self._taken[0][self.count] ** 2, 0)
+    def take(self, on_genes: np.ndarray, on_sources: np.ndarray) -> None:
+        """Regress out the source that has this `effect`."""
+        self._taken[0][self.count] = on_genes
+        self._taken[1][self.count] = on_sources
+        self.squares = np.maximum(self.squares - on_genes**2, 0)
         self.count += 1
 
 
@@ -164,15 +156,19 @@ class NoiseTest:
 
     def _gene_noise(self, squares: np.ndarray, freedom: int) -> np.ndarray:
         # Most genes of single cells are rare, so their median says little.
-        typical = squares.mean() if self.data.cells else np.median(squares)
+        typical = squares.mean() if self.data.cells else median(squares)
         # Among few genes, a source takes much of their noise with it, which would pass for quietness.
         return squares + _PRIOR_VALUES * typical / max(min(freedom, len(squares)), 1) + self._rounding
 
     def _regress(self, design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         data, weighted = self.data, design * weights[:, None].astype(design.dtype)
-        products = np.ascontiguousarray(data.transposed_product(weighted, data.product_dtype)[self._varies].T)
-        totals = data.matrix.squares_by_gene(data.moments.mean, weights) * data.weights**2
-        return products, (design.T @ weighted).astype(np.float64), totals[self._varies]
+        products, squares, gram = data.workers.together(
+            lambda: data.transposed_product(weighted, data.product_dtype),
+            lambda: data.matrix.squares_by_gene(data.moments.mean, weights),
+            lambda: design.T @ weighted,
+        )
+        totals = squares * data.weights**2
+        return np.ascontiguousarray(products[self._varies].T), gram.astype(np.float64), totals[self._varies]
 
     @functools.cached_property
     def _rounding(self) -> float:
@@ -193,14 +189,15 @@ class NoiseTest:
         precision /= precision.max()
         weighted_slopes = np.zeros((len(precision), r))
         weighted_slopes[self._varies] = slopes * precision[self._varies, None]
-        own = data.matrix.squares_by_row(data.moments.mean, precision * data.weights**2)
-        fitted = design @ (slopes.T @ weighted_slopes[self._varies]).astype(design.dtype) - 2 * data.product(
-            weighted_slopes, data.product_dtype
+        fitted_gram = (slopes.T @ weighted_slopes[self._varies]).astype(design.dtype)
+        with_data, own, of_fit, unweighted_leverage = data.workers.together(
+            lambda: _row_products(data.product(weighted_slopes, data.product_dtype), design),
+            lambda: data.matrix.squares_by_row(data.moments.mean, precision * data.weights**2),
+            lambda: _row_products(design @ fitted_gram, design),
+            lambda: _row_products(design @ inverse.astype(design.dtype), design),
         )
-        leverage = weights * np.einsum("ij,ij->i", design @ inverse.astype(design.dtype), design)
-        noise = np.maximum(own + np.einsum("ij,ij->i", fitted, design), 1e-6 * own) / np.maximum(
-            1 - leverage, 0.01
-        )
+        left = np.maximum(own - 2 * with_data + of_fit, 1e-6 * own)
+        noise = left / np.maximum(1 - weights * unweighted_leverage, 0.01)
         noise = noise + np.median(noise) * max(_PRIOR_VALUES / data.n_genes / 5, 1e-3)
         return np.median(noise) / noise if np.median(noise) > 0 else weights
 
@@ -216,21 +213,22 @@ class NoiseTest:
     def _curves_over_level(self) -> np.ndarray:
         return self._curves(self.data.level)
 
-    def _rate(self, residual: _Residual, at: int, design: _Design) -> tuple[float, bool]:
+    def _rate(self, effect: np.ndarray, residual: _Residual, at: int, design: _Design) -> tuple[float, bool]:
         """The strength of one more source, and whether it is only depth.
 
         It is noise if it explains less than the bar. It is a program if it still passes without what depth
         could explain, and depth if that is most of it. Otherwise it is neither, and counts as noise.
         """
-        n, p = self.data.n_obs - residual.count, self.data.n_genes - residual.count + self._means.shape[1]
-        effect = residual.effect(at)[0]
+        n = self.data.n_obs - residual.count
+        effective_n = n / self._design_effect
+        freedom = float(max(len(effect) - residual.count + self._means.shape[1], 1))
         if n < 2 or not effect.any():
             return 0.0, False
         left = np.maximum(residual.squares - effect**2, 0) + self._rounding
         tied = 1 + self.data.share_a_total * _TIED_GENES / len(left)
         if len(left) < FEW_GENES:
             # Here the other sources are most of what is left, so the evidence is plain correlation.
-            share = min(noise_share(np.ones(len(left)), n / self._design_effect, max(p, 1), MARGIN), 0.99)
+            share = min(noise_share(np.ones(len(left)), effective_n, freedom, MARGIN), 0.99)
             return float(np.mean(effect**2 / (effect**2 + left)) / (share * tied)), False
         noise = self._gene_noise(left, n - 1)
         explained, left = effect**2 / noise, left / noise
@@ -238,8 +236,9 @@ class NoiseTest:
         # too low by chance. This is Stein's estimate of the gain, against that of an average gene.
         left /= np.maximum(1 - 2 * (left - left.mean()) / (n - 1), 0.5)
         # One gene of high variance must not carry the source.
-        evidence = explained.sum() - np.diff(np.partition(explained, -2)[-2:])[0]
-        share = min(noise_share(left, n / self._design_effect, max(p, 1), MARGIN), 0.99)
+        second, largest = np.partition(explained, -2)[-2:]
+        evidence = explained.sum() - (largest - second)
+        share = min(noise_share(left, effective_n, freedom, MARGIN), 0.99)
         bar = left.sum() * share / (1 - share) * tied
         if residual.count > self._means.shape[1]:
             bar *= _AFTER_OTHERS
@@ -271,9 +270,10 @@ class NoiseTest:
         for turn in range(2):
             last = count if turn == 0 else np.flatnonzero(ratio > 1).max(initial=0)
             for at in first + np.flatnonzero(ratio[first:last] <= 1):
-                ratio[at], only_depth[at] = self._rate(residual, at, design)
+                on_genes, on_sources = residual.effect(at)
+                ratio[at], only_depth[at] = self._rate(on_genes, residual, at, design)
                 if ratio[at] > 1:
-                    residual.take(at)
+                    residual.take(on_genes, on_sources)
         return Strength(ratio[first:], only_depth[first:], weights)
 
     def levels_at_ends(self, source: np.ndarray) -> list[np.ndarray]:

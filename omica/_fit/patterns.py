@@ -46,8 +46,8 @@ class Patterns(ABC):
         self.whitening = whitening
 
     @abstractmethod
-    def of_components(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The patterns of these rows of a rotation, and the row that each comes from."""
+    def of_components(self, rows: np.ndarray) -> np.ndarray:
+        """The patterns of these rows of a rotation, in their order. Each row gives as many as the others."""
 
     @abstractmethod
     def coordinates(self, patterns: np.ndarray) -> np.ndarray:
@@ -78,8 +78,8 @@ class WholeComponents(Patterns):
 
     signed = False
 
-    def of_components(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return unit_columns(rows.T), np.arange(len(rows))
+    def of_components(self, rows: np.ndarray) -> np.ndarray:
+        return unit_columns(rows.T)
 
     def coordinates(self, patterns: np.ndarray) -> np.ndarray:
         return patterns
@@ -111,11 +111,10 @@ class Tails(Patterns):
         super().__init__(whitening)
         self._axes = whitening.axes[whitening.varies].astype(np.float32)
 
-    def of_components(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def of_components(self, rows: np.ndarray) -> np.ndarray:
         tails = self.versions(self._axes @ rows.T.astype(np.float32))
         parents = np.tile(np.arange(len(rows)), 2)
-        in_order = np.argsort(parents, kind="stable")
-        return tails[:, in_order], parents[in_order]
+        return tails[:, np.argsort(parents, kind="stable")]
 
     def coordinates(self, patterns: np.ndarray) -> np.ndarray:
         return self._axes.T @ patterns
@@ -131,7 +130,7 @@ class Tails(Patterns):
 
     def unmixing(self, patterns: np.ndarray, persistence: np.ndarray) -> np.ndarray:
         tails = self.signatures(patterns)
-        return np.linalg.solve(tails.T @ tails + np.diag(_RIDGE / persistence), tails.T).T
+        return tails @ np.linalg.inv(tails.T @ tails + np.diag(_RIDGE / persistence))
 
     def comparable(self, patterns: np.ndarray) -> np.ndarray:
         return patterns

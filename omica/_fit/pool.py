@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +11,7 @@ import scipy
 from scipy import sparse
 
 from .._stats.vectors import unit_columns
-from .._workers import Workers
+from .._workers import Workers, slices
 from .patterns import Patterns
 from .runs import Runs
 from .whitening import Side
@@ -24,6 +26,8 @@ _OWN_SHARE = 0.4
 _ROUNDS = 3
 #: Two means that correlate this much have met.
 _SAME = 0.995
+#: Patterns that one thread makes at a time, and that it compares with all candidates.
+_AT_ONCE, _COMPARED_AT_ONCE = 64, 256
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,30 @@ class Matches:
 class Candidates:
     """The patterns of all components of all runs."""
 
-    def __init__(self, runs: Runs, kind: Patterns) -> None:
-        self.runs, self.kind = runs, kind
-        self.exact, rows = kind.of_components(runs.rows)
+    def __init__(self, runs: Runs, kind: Patterns, workers: Workers) -> None:
+        self.runs, self.kind, self.workers = runs, kind, workers
+        rows = runs.rows
+        self.exact = self._side_by_side(lambda part: kind.of_components(rows[part]), len(rows))
         self.patterns = self.exact.astype(np.float32, copy=False)
-        self.converged = runs.row_converged[rows]
-        self._first_of_run = np.searchsorted(runs.run_of_row[rows], np.arange(len(runs.each)))
+        per_row = self.exact.shape[1] // len(rows)
+        self.converged = np.repeat(runs.row_converged, per_row)
+        self._first_of_run = np.searchsorted(np.repeat(runs.run_of_row, per_row), np.arange(len(runs.each)))
 
-    def matches(self, patterns: np.ndarray) -> Matches:
-        r = patterns.T.astype(np.float32) @ self.patterns
+    def _side_by_side(self, columns_of: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
+        """Made a few at a time. Each column lies in one piece of memory."""
+        return np.vstack(self.workers.map(lambda part: columns_of(part).T, slices(count, _AT_ONCE))).T
+
+    def _matches(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        r = patterns.T.astype(np.float32, copy=False) @ self.patterns
         closeness = r if self.kind.signed else np.abs(r)
         by_run = np.split(closeness, self._first_of_run[1:], axis=1)
         closest = self._first_of_run + np.column_stack([own.argmax(axis=1) for own in by_run])
-        r = np.take_along_axis(r, closest, axis=1)
+        return closest, np.take_along_axis(r, closest, axis=1)
+
+    def matches(self, patterns: np.ndarray) -> Matches:
+        parts = slices(patterns.shape[1], _COMPARED_AT_ONCE)
+        found = self.workers.map(lambda part: self._matches(patterns[:, part]), parts)
+        closest, r = map(np.vstack, zip(*found, strict=True))
         return Matches(closest, np.maximum(r, 0) if self.kind.signed else r)
 
     def means(self, matches: Matches) -> np.ndarray:
@@ -73,7 +88,7 @@ class Candidates:
             np.arange(count + 1) * n_runs,
         )
         mixing = sparse.csr_array(entries, shape=(count, self.patterns.shape[1]))
-        return unit_columns((mixing @ self.patterns.T).T)
+        return self._side_by_side(lambda part: unit_columns((mixing[part] @ self.patterns.T).T), count)
 
 
 @dataclass(frozen=True)
@@ -95,12 +110,12 @@ class Pool:
     def side(self) -> Side:
         return self.kind.whitening.side
 
-    @property
+    @functools.cached_property
     def axes(self) -> np.ndarray:
         """Where each lies among the principal axes, over the genes. Across genes, that is its signature."""
         return self.kind.whitening.axes @ self.rows.T
 
-    @property
+    @functools.cached_property
     def rows(self) -> np.ndarray:
         """The nearest rows of a rotation of the whitening."""
         return unit_columns(self.kind.coordinates(self.patterns)).T
@@ -123,7 +138,7 @@ class Pool:
         converged = self.candidates.converged[self.matches.closest]
         return (self.matches.weights * converged).sum(axis=1) >= self.persistence / 2
 
-    @property
+    @functools.cached_property
     def unmixing(self) -> np.ndarray:
         return self.kind.unmixing(self.patterns, np.maximum(self.persistence, 1))
 
@@ -136,6 +151,18 @@ class Pool:
         return replace(self, patterns=self.patterns[:, chosen], matches=self.matches.take(chosen))
 
 
+def _repeats(patterns: np.ndarray, workers: Workers) -> np.ndarray:
+    """A mask of those that an earlier one has met."""
+
+    def among(part: slice) -> np.ndarray:
+        is_same = np.abs(patterns[:, part].T @ patterns[:, : part.stop]) > _SAME
+        return np.tril(is_same, part.start - 1).any(axis=1)
+
+    # The last have most to be compared with.
+    parts = slices(patterns.shape[1], _COMPARED_AT_ONCE)[::-1]
+    return np.concatenate(workers.map(among, parts)[::-1])
+
+
 def _centres(candidates: Candidates) -> np.ndarray:
     """Each persistent candidate is moved to the middle of its matches. The most persistent come first."""
     patterns = candidates.patterns
@@ -144,8 +171,7 @@ def _centres(candidates: Candidates) -> np.ndarray:
         order = np.argsort(-matches.persistence, kind="stable")
         n_persistent = max(int((matches.persistence >= _ENTERS_POOL).sum()), 1)
         patterns = candidates.means(matches.take(order[:n_persistent]))
-        repeats = np.triu(np.abs(patterns.T @ patterns) > _SAME, 1).any(axis=0)
-        patterns = patterns[:, ~repeats]
+        patterns = patterns[:, ~_repeats(patterns, candidates.workers)]
     return patterns
 
 
@@ -180,7 +206,7 @@ def _exactly(count: int, programs: np.ndarray, candidates: Candidates) -> np.nda
 
 def pool_runs(runs: Runs, kind: Patterns, count: int | None, workers: Workers) -> Pool:
     """The programs that persist, or exactly `count` of them. A single run is its own pool."""
-    candidates = Candidates(runs, kind)
+    candidates = Candidates(runs, kind, workers)
     patterns = candidates.exact
     if len(runs.each) > 1:
         patterns = _without_mixtures(_centres(candidates)).astype(np.float64)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -59,12 +58,16 @@ def _short_ladder(whitening: Whitening, half: Standardized, settings: Settings) 
 
 
 def _fit_half(
-    half: Standardized, programs: PooledPrograms, above_noise: np.ndarray, settings: Settings
+    half: Standardized,
+    sample: Standardized,
+    programs: PooledPrograms,
+    above_noise: np.ndarray,
+    settings: Settings,
 ) -> list[Rotation]:
     main, rest = programs.main, programs.rest
     if not half.n_genes:
         return []
-    whitening = whiten(half, main.kind.whitening.k, main.side, rough=True)
+    whitening = whiten(half, main.kind.whitening.k, main.side, rough=True, part_of=sample)
     if whitening.k == 0:
         return []
     found = _short_ladder(whitening, half, settings)
@@ -124,19 +127,26 @@ def _in_halves_of_observations(
     above_noise: np.ndarray,
     settings: Settings,
 ) -> Replication:
+    workers, pools = sample.workers, programs.pools
     mask = _balanced_halves(sources)
-    halves = [sample.of_rows(np.flatnonzero(rows)) for rows in (mask, ~mask)]
-    found = sample.workers.map(lambda half: _fit_half(half, programs, above_noise, settings), halves)
-    agreements, held_out = [], []
-    for pool in programs.pools:
-        genes = pool.kind.whitening.varies
-        patterns = pool.kind.comparable(pool.patterns).astype(np.float32)
-        first, second = sample.workers.map(functools.partial(_matches_in, pool.kind, patterns), found)
-        agreements.append(_agreement(patterns, first, second))
-        in_second = _held_out_z(first, genes, halves[1], sources[~mask][:, above_noise])
-        in_first = _held_out_z(second, genes, halves[0], sources[mask][:, above_noise])
-        held_out.append(np.minimum(in_first, in_second))
-    return Replication(np.concatenate(agreements), np.concatenate(held_out) > _HELD_OUT_Z)
+    masks = [mask, ~mask]
+    halves = workers.map(lambda rows: sample.of_rows(np.flatnonzero(rows)), masks)
+    patterns = [pool.kind.comparable(pool.patterns).astype(np.float32) for pool in pools]
+
+    def in_half(own: int) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each pool's matches in one half, and how they hold in the other."""
+        other = 1 - own
+        found = _fit_half(halves[own], sample, programs, above_noise, settings)
+        known = sources[masks[other]][:, above_noise]
+        matches, held_out = [], []
+        for pool, of_pool in zip(pools, patterns, strict=True):
+            matches.append(_matches_in(pool.kind, of_pool, found))
+            held_out.append(_held_out_z(matches[-1], pool.kind.whitening.varies, halves[other], known))
+        return matches, np.concatenate(held_out)
+
+    (first, in_second), (second, in_first) = workers.map(in_half, [0, 1])
+    agreement = np.concatenate(list(map(_agreement, patterns, first, second)))
+    return Replication(agreement, np.minimum(in_first, in_second) > _HELD_OUT_Z)
 
 
 def _in_halves_of_genes(
@@ -149,7 +159,7 @@ def _in_halves_of_genes(
     patterns = unit_columns(sources, centred=True)
 
     def matches_in(mask: np.ndarray) -> np.ndarray:
-        found = _fit_half(sample.of_genes(mask), programs, above_noise, settings)
+        found = _fit_half(sample.of_genes(mask), sample, programs, above_noise, settings)
         return _closest(patterns, (unit_columns(part.sources(sample.workers)) for part in found), False)
 
     mask = _balanced_halves(programs.each(lambda pool: pool.axes))

@@ -13,6 +13,7 @@ from .._ica.shape import correlations, standard_scores
 from .._log import progress, warn
 from .._matrix.standardized import Standardized
 from .._names import VERDICTS, component_names
+from .._workers import Workers
 from .patterns import Tails, WholeComponents
 from .pool import Candidates
 from .rotation import Rotation
@@ -98,11 +99,11 @@ def _rung_table(
     )
 
 
-def _stability(ladder: Runs) -> np.ndarray:
+def _stability(ladder: Runs, workers: Workers) -> np.ndarray:
     """Each component's correlation with its closest match on any other rung."""
     if len(ladder.each) < 2:
         return np.full(len(ladder.run_of_row), np.nan)
-    candidates = Candidates(ladder, WholeComponents(ladder.whitening))
+    candidates = Candidates(ladder, WholeComponents(ladder.whitening), workers)
     r = np.abs(candidates.matches(candidates.patterns).r)
     r[np.arange(len(r)), ladder.run_of_row] = 0
     return r.max(axis=1).clip(max=1).astype(np.float64)
@@ -150,5 +151,5 @@ def scan(
         tol=ladder.tol,
         seed=ladder.seed,
     )
-    components.insert(3, "stability", _stability(arranged))
+    components.insert(3, "stability", _stability(arranged, sample.workers))
     return _summary(components, ladder), components, found.runs.whitening.side

@@ -9,11 +9,11 @@ import numpy as np
 
 from .._kernels.simd import PANEL
 from .._log import progress
-from .._matrix.base import SMALL
 from .._matrix.embedded import EmbeddedMatrix
 from .._matrix.sampling import INTERNAL_SEED, choosing_rows
 from .._matrix.standardized import FLOAT32_RANGE, Standardized, rounding_error
-from .._workers import round_up, slices
+from .._stats.vectors import orthonormal
+from .._workers import ROWS_PER_TASK, round_up, slices
 from .eigen import LOOSE_TOL, all_eigenpairs, top_eigenpairs
 
 Side = Literal["obs", "var"]
@@ -160,16 +160,23 @@ def _numerical_rank(data: Standardized, variances: np.ndarray) -> int:
 
 
 def whiten(
-    data: Standardized, k: int, side: Side, *, rough: bool = False, sampled: WarmStart | None = None
+    data: Standardized,
+    k: int,
+    side: Side,
+    *,
+    rough: bool = False,
+    sampled: WarmStart | None = None,
+    part_of: Standardized | None = None,
 ) -> Whitening:
     """The first `k` principal components, or all of them where the numerical rank is lower.
 
     `rough` is for a look at the spectrum: components that nearly tie may come out blended.
+    Data that is `part_of` a larger matrix needs no more precision than that.
     """
     k = min(k, max_rank(data, side))
     if k < 1:
         return whiten_within(data, side, np.empty((len(data.varies), 0)), np.float64)
-    small = np.prod(data.matrix.shape, dtype=float) <= SMALL
+    small = (part_of or data).is_small
     tol = _TIGHT_TOL if small else LOOSE_TOL
     if rough:
         tol = _ROUGH_TOL
@@ -198,7 +205,7 @@ def _finish_on_sample(
     data: Standardized, variances: np.ndarray, axes: np.ndarray, sample: Standardized
 ) -> Whitening:
     """The eigensolver's variances are exact for its vectors, so no pass over all observations is needed."""
-    axes = np.linalg.qr(_center_genes(data, "var", axes))[0] * data.varies[:, None]
+    axes = orthonormal(_center_genes(data, "var", axes)) * data.varies[:, None]
     scores = sample.product(axes / np.sqrt(variances), sample.product_dtype).astype(data.dtype, copy=False)
     signs = np.where(np.einsum("ij,ij->j", scores * scores, scores) < 0, -1, 1).astype(data.dtype)
     return Whitening("var", variances, axes * signs, scores * signs, data.varies)
@@ -206,10 +213,10 @@ def _finish_on_sample(
 
 def whiten_within(data: Standardized, side: Side, vectors: np.ndarray, dtype: Any = np.float64) -> Whitening:
     """Whiten exactly within the span of `vectors`, however exactly that span was found."""
-    axes = np.linalg.qr(_center_genes(data, side, vectors))[0] * data.varies[:, None]
+    axes = orthonormal(_center_genes(data, side, vectors)) * data.varies[:, None]
     if axes.shape[1] == 0:
         return Whitening(side, np.empty(0), axes, np.empty((data.n_obs, 0), data.dtype), data.varies)
-    raw, blocks = data.product(axes, dtype), slices(data.n_obs, 4096)
+    raw, blocks = data.product(axes, dtype), slices(data.n_obs, ROWS_PER_TASK)
 
     def second_moments(rows: slice) -> np.ndarray:
         block = raw[rows].astype(np.float64)

@@ -38,6 +38,25 @@ def observed_over_expected(
             out[at] = data[at] / expected
 
 
+@summing_kernel
+def non_negative_solutions(gram: np.ndarray, targets: np.ndarray, sweeps: int) -> np.ndarray:
+    """Genes × programs: each gene's least squares, by coordinate descent on all genes at once."""
+    n_genes, k = targets.shape
+    solutions, left = np.zeros((k, n_genes), np.float32), np.empty(n_genes, np.float32)
+    for _ in range(sweeps):
+        for program in range(k):
+            for gene in range(n_genes):
+                left[gene] = targets[gene, program]
+            for other in range(k):
+                overlap = gram[program, other]
+                for gene in range(n_genes):
+                    left[gene] -= overlap * solutions[other, gene]
+            size = max(gram[program, program], _TINY)
+            for gene in range(n_genes):
+                solutions[program, gene] = max(solutions[program, gene] + left[gene] / size, np.float32(0))
+    return solutions.T
+
+
 @summing_helper
 def shares_of_row(
     values: np.ndarray,

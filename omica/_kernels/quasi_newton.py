@@ -52,7 +52,12 @@ def pair_gradient(
 
 @kernel
 def lbfgs_direction(
-    gradient: np.ndarray, curvature: np.ndarray, steps: np.ndarray, drops: np.ndarray, count: int, longest: float
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    steps: np.ndarray,
+    drops: np.ndarray,
+    count: int,
+    longest: float,
 ) -> np.ndarray:
     """The ascent, with no entry above `longest`. `steps` and `drops` are rings, written `count` times."""
     out = np.empty(len(gradient))

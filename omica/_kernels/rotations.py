@@ -1,4 +1,4 @@
-"""The algebra on W between two passes. In NumPy, its many small calls would keep threads waiting for the GIL."""
+"""The algebra on W between passes. In NumPy, its many small calls would make threads wait for the GIL."""
 
 from __future__ import annotations
 

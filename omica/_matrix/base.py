@@ -107,7 +107,9 @@ class Matrix(ABC):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         """(X − mean).T @ (X − mean) @ v"""
 
-    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    def both_products(
+        self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`product` and `gram_product`, in one pass where the storage gains by that."""
         return self.product(mean, v, dtype), self.gram_product(mean, v)
 

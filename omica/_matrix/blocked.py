@@ -241,7 +241,9 @@ class BlockedMatrix(Matrix):
             return self.transposed_product(mean, self.product(mean, v))
         return self._per_gene(functools.partial(_call, "gram_product"), lambda _: (mean, v))[0]
 
-    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    def both_products(
+        self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self.has_gram or len(self._bands) > 1:
             return super().both_products(mean, v, dtype)
         scores = np.empty((self.shape[0], v.shape[1]), dtype)

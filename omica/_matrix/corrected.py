@@ -50,7 +50,9 @@ class CorrectedMatrix(Matrix):
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
         return self.both_products(mean, v, v.dtype)[1]
 
-    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    def both_products(
+        self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
         scores = self.product(mean, v)
         return scores.astype(dtype, copy=False), self.transposed_product(mean, scores)
 

@@ -15,7 +15,8 @@ from .._workers import Workers, round_up, slices
 from .base import Block, Moments, exact_float_dtype
 
 _TILE_VALUES = 2**18
-_TILES_PER_TASK = 16
+#: A task has up to so many tiles, as long as that leaves enough tasks to share out.
+_TILES_PER_TASK, _FEWEST_TASKS = 16, 8
 #: On fewer entries, the kernel would not earn its compile time.
 _KERNEL_FROM = 4e6
 _KERNEL_ROWS = 4 * kernels.BLOCK
@@ -26,14 +27,25 @@ class DenseMatrix(Block):
         self.array, self.workers = array, workers
         self.shape, self.dtype = array.shape, array.dtype
         self._tile_rows = max(_TILE_VALUES // max(self.shape[1], 1), 64)
-        self._tasks = slices(self.shape[0], self._tile_rows * _TILES_PER_TASK)
+        tiles_per_task = np.clip(self.shape[0] // (self._tile_rows * _FEWEST_TASKS), 1, _TILES_PER_TASK)
+        self._tasks = slices(self.shape[0], self._tile_rows * int(tiles_per_task))
+        # A wide matrix is cut between its genes, so that what the tasks have to add up is short.
+        self._is_wide = self.shape[0] < self.shape[1]
+        self._bands = slices(self.shape[1], max(_TILE_VALUES // max(self.shape[0], 1), 64))
 
     def _tiles(self, task: slice) -> Iterator[slice]:
         for start in range(task.start, task.stop, self._tile_rows):
             yield slice(start, min(start + self._tile_rows, task.stop))
 
+    def _origin(self, mean: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        return mean.astype(np.promote_types(dtype, self.dtype) if self.dtype.kind == "f" else dtype)
+
+    def _centred_band(self, genes: slice, mean: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        band = self.array[:, genes]
+        return np.subtract(band, self._origin(mean[genes], dtype), out=np.empty_like(band, dtype=dtype))
+
     def _centred(self, task: slice, mean: np.ndarray, dtype: np.dtype) -> Iterator[tuple[slice, np.ndarray]]:
-        origin = mean.astype(np.promote_types(dtype, self.dtype) if self.dtype.kind == "f" else dtype)
+        origin = self._origin(mean, dtype)
         buffer = np.empty_like(self.array[: self._tile_rows], dtype=dtype)
         for rows in self._tiles(task):
             yield rows, np.subtract(self.array[rows], origin, out=buffer[: rows.stop - rows.start])
@@ -78,8 +90,12 @@ class DenseMatrix(Block):
         return self.array if len(index) == self.shape[0] else self.array[index]
 
     def product(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+        if self._is_wide:
+            total = self.workers.sum(
+                lambda genes: self._centred_band(genes, mean, v.dtype) @ v[genes], self._bands
+            )
+            return total.astype(dtype or v.dtype, copy=False)
         out = np.empty((self.shape[0], v.shape[1]), dtype or v.dtype)
-
         panel = self._panel(v)
 
         def fill(task: slice) -> None:
@@ -93,6 +109,12 @@ class DenseMatrix(Block):
         return out
 
     def transposed_product(self, mean: np.ndarray, u: np.ndarray) -> np.ndarray:
+        if self._is_wide:
+            parts = self.workers.map(
+                lambda genes: self._centred_band(genes, mean, u.dtype).T @ u, self._bands
+            )
+            return np.concatenate(parts, dtype=np.float64)
+
         def of_task(task: slice) -> np.ndarray:
             parts = (u[rows].T @ tile for rows, tile in self._centred(task, mean, u.dtype))
             return functools.reduce(operator.iadd, parts)
@@ -100,6 +122,8 @@ class DenseMatrix(Block):
         return self.workers.sum(of_task, self._tasks).T
 
     def gram_product(self, mean: np.ndarray, v: np.ndarray) -> np.ndarray:
+        if self._is_wide:
+            return self.transposed_product(mean, self.product(mean, v))
         if (panel := self._panel(v)) is not None:
             total = self.workers.sum(
                 lambda task: self._products(task, mean, panel, with_gram=True)[1], self._tasks

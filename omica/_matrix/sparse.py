@@ -228,7 +228,9 @@ class SparseMatrix(Block):
 
         return self._summed_over_rows(mean, v.shape[1], scores_of)
 
-    def both_products(self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    def both_products(
+        self, mean: np.ndarray, v: np.ndarray, dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
         scores = np.empty((self.shape[0], v.shape[1]), dtype)
         return scores, self.gram_product(mean, v, keep=scores)
 

@@ -77,10 +77,13 @@ class Standardized:
         return self.dtype if in_range else np.dtype(np.float64)
 
     @property
+    def is_small(self) -> bool:
+        return self.n_obs * len(self.varies) <= SMALL
+
+    @property
     def source_dtype(self) -> np.dtype:
         """The precision in which the sources that users get are worked out."""
-        is_small = np.prod(self.matrix.shape, dtype=float) <= SMALL
-        return np.dtype(np.float64) if is_small else self.product_dtype
+        return np.dtype(np.float64) if self.is_small else self.product_dtype
 
     @functools.cached_property
     def weights(self) -> np.ndarray:

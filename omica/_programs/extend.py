@@ -73,11 +73,13 @@ def _regressed(modality: Modality, genes: GeneTable, others: OtherGenes, workers
     if modality.mixed is None:
         matrix, sources = _to_regress(modality, genes, others.sources, workers)
         batches = None if others.batches is None else others.batches[rows]
-        return regress_genes(matrix, sources, batches, others.components.ridge)
+        return regress_genes(matrix, sources, workers, batches, others.components.ridge)
     # A rare type may have fewer samples than there are sources. Those that lack it count as average.
     values = np.tile(modality.mixed.values.mean(axis=0), (len(others.sources), 1))
     values[rows] = modality.mixed.values
-    return regress_genes(as_matrix(values, workers), others.sources, others.batches, others.components.ridge)
+    return regress_genes(
+        as_matrix(values, workers), others.sources, workers, others.batches, others.components.ridge
+    )
 
 
 def _with_others(

@@ -36,12 +36,27 @@ def _levels(sources: np.ndarray) -> np.ndarray:
     return (sources - low[best]) / np.maximum(gap[best], 1e-30)
 
 
-def _explained(sources: np.ndarray, identity: np.ndarray) -> np.ndarray:
-    """The share of the sources' whole variance that lies between identities, source by source."""
-    n, k = sources.shape
-    members = sparse.csc_array((np.ones(n), identity, np.arange(n + 1)), shape=(k, n))
-    sizes = np.maximum(np.bincount(identity, minlength=k), 1)
-    return ((members @ sources) ** 2 / sizes[:, None]).sum(axis=0) / sources.size
+def _sums_by(group: np.ndarray, n_groups: int, values: np.ndarray) -> np.ndarray:
+    n = len(group)
+    return sparse.csc_array((np.ones(n), group, np.arange(n + 1)), shape=(n_groups, n)) @ values
+
+
+def _gains(sources: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Identities × sources: the share of the sources' whole variance that each identity adds.
+
+    That is how much less lies between the identities once its cells go to their `second` choices.
+    """
+    k = sources.shape[1]
+    sums = _sums_by(first, k, sources)
+    sizes = np.bincount(first, minlength=k)[:, None]
+    between = sums**2 / np.maximum(sizes, 1)
+    # A move is that of all cells with the same two choices.
+    moves, move_of_cell = np.unique(first * k + second, return_inverse=True)
+    leaves, joins = np.divmod(moves, k)
+    joined_sums = sums[joins] + _sums_by(move_of_cell, len(moves), sources)
+    joined_sizes = sizes[joins] + np.bincount(move_of_cell)[:, None]
+    made_up = _sums_by(leaves, k, joined_sums**2 / joined_sizes - between[joins])
+    return (between - made_up) / sources.size
 
 
 def choose_identities(sources: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -50,13 +65,13 @@ def choose_identities(sources: np.ndarray, levels: np.ndarray) -> np.ndarray:
     sources, levels = sources[rows].astype(np.float64), levels[rows]
     is_identity = np.ones(sources.shape[1], bool)
     while is_identity.sum() > 1:
-        second, first = np.argsort(np.where(is_identity, levels, -np.inf), axis=1)[:, -2:].T
-        now = _explained(sources, first)
-        worth = np.full(len(is_identity), np.inf)
-        for program in np.flatnonzero(is_identity):
-            gain = now - _explained(sources, np.where(first == program, second, first))
-            blur = max(gain[program] - gain.sum(), 0)
-            worth[program] = gain.sum() - _BLUR_WEIGHT * blur
+        choices = np.where(is_identity, levels, -np.inf)
+        first = choices.argmax(axis=1)
+        choices[np.arange(len(choices)), first] = -np.inf
+        gains = _gains(sources, first, choices.argmax(axis=1))
+        total = gains.sum(axis=1)
+        blur = np.maximum(gains.diagonal() - total, 0)
+        worth = np.where(is_identity, total - _BLUR_WEIGHT * blur, np.inf)
         if worth.min() >= _LEAST_GAIN:
             break
         is_identity[worth.argmin()] = False

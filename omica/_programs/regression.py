@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._matrix import Matrix
 from .._matrix.standardized import gene_spread
-from .._workers import slices
+from .._workers import ROWS_PER_TASK, Workers, slices
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,11 @@ class Regression:
 
 
 def regress_genes(
-    matrix: Matrix, sources: np.ndarray, batches: np.ndarray | None = None, ridge: float = 0.0
+    matrix: Matrix,
+    sources: np.ndarray,
+    workers: Workers,
+    batches: np.ndarray | None = None,
+    ridge: float = 0.0,
 ) -> Regression:
     """Regress every gene on all sources together, within any batches.
 
@@ -31,8 +35,12 @@ def regress_genes(
     if batches is not None:
         sources = sources - pd.DataFrame(sources).groupby(batches).transform("mean").to_numpy()
     center = sources.mean(axis=0, dtype=np.float64)
-    blocks = (sources[rows] - center for rows in slices(len(sources), 8192))
-    scatter = np.asarray(sum(block.T @ block for block in blocks))
+
+    def scatter_of(rows: slice) -> np.ndarray:
+        centred = sources[rows] - center
+        return centred.T @ centred
+
+    scatter = workers.sum(scatter_of, slices(len(sources), ROWS_PER_TASK))
     scatter += ridge * len(sources) * np.eye(len(scatter))
     if np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-10) < len(scatter):
         raise ValueError(
@@ -41,5 +49,5 @@ def regress_genes(
         )
     moments, covariation = matrix.covariation(sources)
     std, estimated = gene_spread(moments, matrix.dtype)
-    slopes = np.linalg.solve(scatter, np.where(estimated, covariation.T, 0)).T
+    slopes = np.where(estimated[:, None], covariation, 0) @ np.linalg.inv(scatter)
     return Regression(moments.mean, std, slopes, estimated)

@@ -124,7 +124,9 @@ class Scored:
                 "The genes outside the fit have no stored weights, and a part of the observations would give "
                 "other ones. Remove the components before you subset, or fit with extend_signatures=True."
             )
-        rest = regress_genes(as_matrix(values, workers, transform=transform, in_tiles=True), self.sources)
+        rest = regress_genes(
+            as_matrix(values, workers, transform=transform, in_tiles=True), self.sources, workers
+        )
         # The other genes lose as much to the centring of a signature as the fitted ones did.
         lost = (rest.slopes - slopes)[genes.fitted] / genes.scale[genes.fitted, None]
         is_centred = programs.params.independent == "var" and not programs.one_sided

@@ -18,7 +18,9 @@ from .modules import fdr_cutoffs, imodulon_cutoffs
 #: The thresholds that people use. Modules can still be cut at these after genes were dropped.
 _USUAL = {"fdr": (0.001, 0.005, 0.01, 0.05, 0.1, 0.2), "imodulon": tuple(range(50, 1001, 50))}
 #: Enough to be worth a thread, and few enough that the threads finish together.
-_COMPONENTS_PER_TASK = 16
+_COMPONENTS_PER_TASK = 8
+#: With fewer genes, the steps are so short that threads only wait for each other.
+_THREADS_FROM = 8000
 
 
 def _thresholds(model: Model, method: str) -> np.ndarray:
@@ -69,7 +71,7 @@ def _background(model: Model, workers: Workers) -> Background:
 def summarised(model: Model, n_jobs: int | None = 1) -> Model:
     """The model for a place that holds its genes already. It is refused if its own cut could not be made."""
     if len(model.all_genes):
-        with start_workers(n_jobs) as workers:
+        with start_workers(n_jobs if len(model.all_genes) >= _THREADS_FROM else 1) as workers:
             return replace(model, all_genes=NO_GENES, background=_background(model, workers))
     assert model.background is not None
     if model.module_method in _USUAL and model.module_threshold is not None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._kernels.poisson import fit_shares, observed_over_expected
+from .._kernels.poisson import fit_shares, non_negative_solutions, observed_over_expected
 from .._matrix import Matrix, as_matrix, as_sparse, take_genes
 from .._matrix.base import ByRow
 from .._matrix.dask import is_dask
@@ -45,6 +45,8 @@ _BEYOND_USUAL = 4
 _PURER = 0.8
 #: Rounds over the programs, after which non-negative least squares has all but settled.
 _SWEEPS = 15
+#: So many genes are worth a thread, and their spectra stay in its cache.
+_GENES_PER_TASK = 512
 #: A batch's factor for a gene is drawn toward 1 as if this many counts had shown that.
 _PRIOR_COUNTS = 5
 
@@ -105,17 +107,16 @@ def _checked(rows: Any, workers: Workers) -> sparse.csr_array:
     return counts
 
 
-def _least_squares_spectra(counts: Matrix, usage: np.ndarray) -> np.ndarray:
+def _least_squares_spectra(counts: Matrix, usage: np.ndarray, workers: Workers) -> np.ndarray:
     """Non-negative, with each observation weighed as its depth deserves."""
     shares = _shares_of(usage, axis=1)
-    gram = shares.T @ usage
-    targets = counts.transposed_product(np.zeros(counts.shape[1]), shares).T
-    spectra = np.zeros(targets.shape, np.float32)
-    for _ in range(_SWEEPS):
-        for program, row in enumerate(gram):
-            change = (targets[program] - row @ spectra) / max(row[program], 1e-30)
-            spectra[program] = np.maximum(spectra[program] + change, 0)
-    return spectra.T
+    gram = (shares.T @ usage).astype(np.float32)
+    targets = counts.transposed_product(np.zeros(counts.shape[1]), shares)
+
+    def of_genes(genes: slice) -> np.ndarray:
+        return non_negative_solutions(gram, np.ascontiguousarray(targets[genes], np.float32), _SWEEPS)
+
+    return np.vstack(workers.map(of_genes, slices(len(targets), _GENES_PER_TASK)))
 
 
 def _ratios(counts: sparse.csr_array, usage: np.ndarray, spectra: np.ndarray, workers: Workers) -> Matrix:
@@ -166,7 +167,7 @@ def _like_their_cells(usage: np.ndarray, spectra: np.ndarray, is_identity: np.nd
 
 
 def _first_spectra(counts: sparse.csr_array, usage: np.ndarray, workers: Workers) -> np.ndarray:
-    spectra = _least_squares_spectra(as_matrix(counts, workers), usage)
+    spectra = _least_squares_spectra(as_matrix(counts, workers), usage, workers)
     return _shares_of(spectra + _LEAST_RATE * spectra.mean(axis=1, keepdims=True), axis=0)
 
 
@@ -195,9 +196,9 @@ def _without_batches(counts: sparse.csr_array, factors: np.ndarray, batches: np.
     return sparse.csr_array((counts.data / of_each_value, counts.indices, counts.indptr), counts.shape)
 
 
-def _of_all_genes(counts: Matrix, usage: np.ndarray, is_identity: np.ndarray) -> np.ndarray:
+def _of_all_genes(counts: Matrix, usage: np.ndarray, is_identity: np.ndarray, workers: Workers) -> np.ndarray:
     """Spectra for this usage. An activity keeps of a gene only what is well beyond the usual."""
-    spectra = _least_squares_spectra(counts, usage)
+    spectra = _least_squares_spectra(counts, usage, workers)
     weights = _shares_of(usage.sum(axis=0), axis=0)
     usual = spectra @ weights
     spectra[:, ~is_identity] = np.maximum(spectra[:, ~is_identity] - _BEYOND_USUAL * usual[:, None], 0)
@@ -221,7 +222,7 @@ def learn_spectra(amounts: Matrix, genes: GeneTable, start: Start, workers: Work
     spectra = _first_spectra(counts, usage, workers)
     for _ in range(_LEARNING_STEPS[start.cells]):
         usage, spectra = poisson_step(counts, usage, spectra, workers)
-    whole = np.empty_like(spectra) if fitted.all() else _of_all_genes(every_gene, usage, is_identity)
+    whole = np.empty_like(spectra) if fitted.all() else _of_all_genes(every_gene, usage, is_identity, workers)
     whole[fitted] = spectra
     if start.cells:
         whole = _like_their_cells(usage, whole, is_identity)

@@ -12,7 +12,7 @@ _MAD_TO_SD = 1.482602218505602
 _FEWEST = 8
 
 
-def _median(values: np.ndarray) -> np.ndarray:
+def median(values: np.ndarray) -> np.ndarray:
     """Of each column. NumPy sorts several times as fast as it finds a median."""
     ordered = np.sort(np.ascontiguousarray(values.T))
     return (ordered[..., (len(values) - 1) // 2] + ordered[..., len(values) // 2]) / 2
@@ -20,8 +20,8 @@ def _median(values: np.ndarray) -> np.ndarray:
 
 def center_and_spread(reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The median, and the standard deviation as the MAD estimates it."""
-    center, whole_spread = _median(reference), reference.std(axis=0)
-    spread = _MAD_TO_SD * _median(np.abs(reference - center))
+    center, whole_spread = median(reference), reference.std(axis=0)
+    spread = _MAD_TO_SD * median(np.abs(reference - center))
     # Without noise, most weights are zero up to rounding.
     spread = np.where(spread <= 1e-6 * whole_spread, whole_spread, spread)
     return center, np.where(spread > 0, spread, 1)
