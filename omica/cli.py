@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import logging
 import math
 import signal
@@ -17,6 +19,9 @@ from typing import Any, NoReturn
 from . import __version__
 from ._flags import with_flags
 from ._log import logger
+
+#: Python's own number is at most 2,000.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def _whole_number(least: int) -> Callable[[str], int]:
@@ -359,8 +364,16 @@ def _interrupt(*_: Any) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _spare_the_collector() -> None:
+    """The libraries bring half a million lasting objects. Searching them for garbage is a fifth of a run."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> int:
     options = _parse(arguments)
+    if arguments is None:
+        _spare_the_collector()
     # A scheduler stops a job with SIGTERM, which would otherwise skip the clean-up.
     in_charge = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, _interrupt) if in_charge else None

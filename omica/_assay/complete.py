@@ -78,14 +78,19 @@ def check_fillable(values: np.ndarray, gene_names: Sequence[str]) -> None:
 
 
 def complete(
-    values: np.ndarray, blocks: Sequence[slice] = (slice(None),), borrowed: np.ndarray | None = None
+    values: np.ndarray,
+    workers: Workers,
+    blocks: Sequence[slice] = (slice(None),),
+    borrowed: np.ndarray | None = None,
 ) -> Completed:
-    gaps = Gaps(values, blocks, borrowed)
-    start = gaps.gene_by_gene()
-    plex = plexes_of(gaps.missing) if len(blocks) == 1 else None
+    gaps = Gaps(values, workers, blocks, borrowed)
+    start, plex = workers.together(
+        gaps.gene_by_gene, lambda: plexes_of(gaps.missing) if len(blocks) == 1 else None
+    )
     if plex is None:
-        ceilings = gaps.ceilings(start.mean(axis=0), by_pattern=True)
-        gene_by_gene = np.minimum(start, gaps.ceilings(start.mean(axis=0), by_pattern=False))
+        mean = start.mean(axis=0)
+        ceilings, by_own_gaps = workers.map(lambda how: gaps.ceilings(mean, by_pattern=how), [True, False])
+        gene_by_gene = np.minimum(start, by_own_gaps, out=by_own_gaps)
     else:
         # What the run of a plex has missed is not absent from its samples.
         ceilings, gene_by_gene = np.full_like(start, np.inf), start

@@ -117,7 +117,7 @@ def _single(
     if modality.gapped is None:
         matrix = as_matrix(modality.slot.values, workers, modality.mask, modality.transform)
     else:
-        completed = complete(modality.gapped, borrowed=borrowed)
+        completed = complete(modality.gapped, workers, borrowed=borrowed)
         matrix = completed.matrix(workers)
     n, p = matrix.shape
     matrix.plan_first_pass(sample_rows(n, choosing_rows(p)), whitening=whitening)
@@ -169,7 +169,7 @@ def _side_by_side(
     completed = None
     if np.isnan(values.sum()) or borrowed is not None:
         check_fillable(values, [])
-        completed = complete(values, blocks, borrowed)
+        completed = complete(values, workers, blocks, borrowed)
         matrix = completed.matrix(workers)
     else:
         matrix = as_matrix(values, workers)

@@ -17,7 +17,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from .._kernels.gaps import fill_gaps, squared_errors
+from .._matrix import as_matrix
 from .._matrix.sampling import INTERNAL_SEED
+from .._workers import Workers, slices
+
+#: From some rows of the values and of their predictions to the filled rows.
+Filler = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 #: Fills settle within this many rounds, even where half of the values are missing.
 _ROUNDS = 16
@@ -33,6 +39,10 @@ _LEAST_WIDTH = 0.1
 _PATTERNED = 0.7
 #: A gene has more gaps than its level explains if as many would come by chance this rarely.
 _TOO_MANY = 1e-3
+#: The shortfall is all but zero beyond this many widths, and so many knots give it to six digits.
+_TABLE_REACH, _TABLE_SIZE = 8, 4096
+#: The values that a thread works on at a time stay in its cache.
+_VALUES_PER_TASK = 2**18
 
 
 @dataclass(frozen=True)
@@ -67,16 +77,24 @@ class Detection:
     def chance(self, predicted: np.ndarray) -> np.ndarray:
         return self.rate + (1 - self.rate) * scipy.special.ndtr((self.limit - predicted) / self.width)
 
-    def shortfall(self, predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """How far a missing value is expected to lie below its prediction, whose variance is `noise`."""
-        if self.limit == -np.inf:
-            return np.zeros_like(predicted)
+    def filler(self, noise: np.ndarray, typical_noise: float) -> Filler:
+        """Fills some values from their predictions, whose variance is the `noise` of each gene.
+
+        A missing value is expected to lie below its prediction.
+        """
         # The fitted width is that of predictions, so it has the typical gene's noise in it already.
-        typical_noise = np.median(noise[::_EVERY])
         width = np.sqrt(np.maximum(self.width**2 - typical_noise, _LEAST_WIDTH * self.width**2) + noise)
-        below = (self.limit - predicted) / width
-        chance = self.rate + (1 - self.rate) * scipy.special.ndtr(below)
-        return (1 - self.rate) * noise / width * np.exp(-below * below / 2) / (np.sqrt(2 * np.pi) * chance)
+        # The shortfall is tabulated over how many widths a prediction lies below the limit.
+        below, step = np.linspace(-_TABLE_REACH, _TABLE_REACH, _TABLE_SIZE, retstep=True)
+        density = np.exp(-below * below / 2) / np.sqrt(2 * np.pi)
+        curve = (1 - self.rate) * density / (self.rate + (1 - self.rate) * scipy.special.ndtr(below))
+        intercept = (self.limit / width + _TABLE_REACH) / step
+        shortfall = -1 / (width * step), intercept, noise / width, curve * (self.limit > -np.inf)
+        return lambda values, predicted: fill_gaps(values, predicted, *shortfall)
+
+
+#: For gaps that say nothing about their values.
+_AT_RANDOM = Detection(0.5, -np.inf, 1.0)
 
 
 def _signal_shares(squares: np.ndarray, n: int, p: float, variance: float) -> np.ndarray:
@@ -113,31 +131,59 @@ class Gaps:
     """
 
     def __init__(
-        self, values: np.ndarray, blocks: Sequence[slice] = (slice(None),), borrowed: np.ndarray | None = None
+        self,
+        values: np.ndarray,
+        workers: Workers,
+        blocks: Sequence[slice] = (slice(None),),
+        borrowed: np.ndarray | None = None,
     ) -> None:
-        self._borrowed = borrowed
+        self._borrowed, self._workers = borrowed, workers
         self.values, self.missing, self.blocks = values, np.isnan(values), blocks
         self.seen = (~self.missing).sum(axis=0)
         # An observation that lacks a whole modality was not measured, which says nothing about its values.
         self._measured = [np.flatnonzero(~self.missing[:, block].all(axis=1)) for block in blocks]
+        #: For each modality, the genes of a few of its gaps.
+        self._genes_of_gaps = [
+            np.flatnonzero(self.missing[rows, block])[::_EVERY] % len(self.seen[block])
+            for block, rows in zip(blocks, self._measured, strict=True)
+        ]
+        self._tasks = slices(len(values), _VALUES_PER_TASK // values.shape[1])
 
-    def _curves(self, predicted: np.ndarray) -> Iterator[tuple[slice, np.ndarray, Detection]]:
-        """For each modality that has gaps: its columns, the rows that have it, and its curve."""
+    def _part(self, array: np.ndarray, rows: slice, block: slice = slice(None)) -> np.ndarray:
+        """As the kernels take it."""
+        return np.ascontiguousarray(array[rows, block], self.values.dtype)
+
+    def _curves(self, predicted: np.ndarray) -> Iterator[tuple[slice, np.ndarray, Detection | None]]:
+        """For each modality: its columns, the rows that have it, and its curve if those have gaps."""
         for block, rows in zip(self.blocks, self._measured, strict=True):
-            if self.seen[block].min(initial=len(rows)) < len(rows):
-                few = rows[:: len(rows) // 100 + 1]
-                yield block, rows, Detection.fit(predicted[few, block], self.missing[few, block])
+            few = rows[:: len(rows) // 100 + 1]
+            has_gaps = self.seen[block].min(initial=len(rows)) < len(rows)
+            yield (
+                block,
+                rows,
+                Detection.fit(predicted[few, block], self.missing[few, block]) if has_gaps else None,
+            )
+
+    def _fill_rows(self, filled: np.ndarray, predicted: np.ndarray, block: slice, fill: Filler) -> None:
+        def of_task(rows: slice) -> None:
+            filled[rows, block] = fill(
+                self._part(self.values, rows, block), self._part(predicted, rows, block)
+            )
+
+        self._workers.map(of_task, self._tasks)
 
     def fill(self, predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        filled = np.where(self.missing, predicted, self.values)
+        filled = np.empty(self.values.shape, self.values.dtype)
+        for (block, rows, curve), genes in zip(self._curves(predicted), self._genes_of_gaps, strict=True):
+            own_noise = noise[block].astype(np.float64)
+            typical_noise = 0.0 if curve is None else float(np.median(own_noise[genes]))
+            self._fill_rows(filled, predicted, block, (curve or _AT_RANDOM).filler(own_noise, typical_noise))
+            lacking = np.setdiff1d(np.arange(len(filled)), rows)
+            filled[lacking, block] = predicted[lacking, block]
         if self._borrowed is not None:
             deviations = predicted - predicted.mean(axis=0)
             for block, share in zip(self.blocks, self._borrowed.T, strict=True):
                 filled[:, block] += share[:, None] * deviations[:, block]
-        for block, rows, curve in self._curves(predicted):
-            missing = self.missing[:, block] & np.isin(np.arange(len(filled)), rows)[:, None]
-            of_gene = np.broadcast_to(noise[block].astype(filled.dtype), missing.shape)[missing]
-            filled[:, block][missing] -= curve.shortfall(predicted[:, block][missing], of_gene)
         return filled
 
     def ceilings(self, mean: np.ndarray, *, by_pattern: bool) -> np.ndarray:
@@ -147,31 +193,53 @@ class Gaps:
         """
         out = np.full(self.values.shape, np.inf, self.values.dtype)
         for block, rows, curve in self._curves(np.broadcast_to(mean, out.shape)):
-            missing, values = self.missing[rows, block], self.values[rows, block]
+            if curve is None:
+                continue
+            missing = self.missing[rows, block]
             if by_pattern:
                 absent = _patterned(missing)
             else:
                 as_many = scipy.special.bdtrc(missing.sum(axis=0) - 1, len(rows), curve.chance(mean[block]))
                 absent = missing & (as_many < _TOO_MANY)
-            limit = max(curve.limit, np.nanquantile(values[:: len(rows) // 100 + 1], 0.01))
-            out[rows, block] = np.where(absent, np.fmin(np.fmin.reduce(values, axis=0), limit), np.inf)
+            if absent.any():
+                values = self.values[rows, block]
+                limit = max(curve.limit, np.nanquantile(values[:: len(rows) // 100 + 1], 0.01))
+                out[rows, block] = np.where(absent, np.fmin(np.fmin.reduce(values, axis=0), limit), np.inf)
         return out
 
     def noise(self, predicted: np.ndarray, used: float) -> np.ndarray:
         """Each gene's variance around a prediction that has `used` degrees of freedom per gene."""
-        left = np.where(self.missing, 0, self.values - predicted)
-        squares, freedom = np.einsum("ij,ij->j", left, left), np.maximum(self.seen - used, 0.2 * self.seen)
+        predicted = np.broadcast_to(predicted, self.values.shape)
+        squares = self._workers.sum(
+            lambda rows: squared_errors(self._part(self.values, rows), self._part(predicted, rows)),
+            self._tasks,
+        )
+        freedom = np.maximum(self.seen - used, 0.2 * self.seen)
         typical = np.empty(len(squares))
         for block in self.blocks:
             typical[block] = np.median((squares / np.maximum(freedom, 1e-9))[block])
         return (squares + _PRIOR_VALUES * typical) / (freedom + _PRIOR_VALUES) + 1e-30
 
+    def _mean(self, filled: np.ndarray) -> np.ndarray:
+        return self._workers.sum(lambda rows: filled[rows].sum(axis=0), self._tasks) / len(filled)
+
+    def _low_rank(self, scores: np.ndarray, loadings: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """`scores @ loadings.T + mean`"""
+        dtype = self.values.dtype
+        out = np.empty(self.values.shape, dtype)
+        scores = np.c_[scores, np.ones(len(scores))].astype(dtype)
+        loadings = np.c_[loadings, mean].astype(dtype)
+        bands = slices(len(mean), max(_VALUES_PER_TASK // len(scores), 256))
+        self._workers.map(lambda genes: np.matmul(scores, loadings[genes].T, out=out[:, genes]), bands)
+        return out
+
     def gene_by_gene(self) -> np.ndarray:
         """Filled from each gene's own values. Nothing passes between genes, so this is fit to be evidence."""
-        filled = np.where(self.missing, np.nanmean(self.values, axis=0), self.values)
+        mean = np.nansum(self.values, axis=0, dtype=np.float64) / self.seen
         for _ in range(3):
-            predicted = np.broadcast_to(filled.mean(axis=0), filled.shape)
+            predicted = np.broadcast_to(mean.astype(self.values.dtype), self.values.shape)
             filled = self.fill(predicted, self.noise(predicted, 1))
+            mean = self._mean(filled)
         return filled
 
     def from_all_genes(self, start: np.ndarray, ceilings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -181,22 +249,28 @@ class Gaps:
         basis = np.random.default_rng(INTERNAL_SEED).standard_normal((n, size)).astype(start.dtype)
         noise, share = self.noise(start.mean(axis=0), 1), 1 - self.missing.mean()
         # A gene that drops to the limit does so by far more than its noise, and must not rule the directions.
-        dropping = np.where(np.isfinite(ceilings).any(axis=0), filled.var(axis=0) / 10, 0)
+        capped = np.flatnonzero(np.isfinite(ceilings).any(axis=0))
+        dropping = np.zeros(p)
+        dropping[capped] = filled[:, capped].var(axis=0) / 10
         for round_ in range(_ROUNDS):
-            mean, spread = filled.mean(axis=0), np.sqrt(np.maximum(noise, dropping)).astype(start.dtype)
-            even = (filled - mean) / spread
+            mean = self._mean(filled)
+            variance = np.maximum(noise, dropping)[:, None]
+            matrix = as_matrix(filled, self._workers)
             for _ in range(1 if round_ else 3):
-                basis = np.linalg.qr(even @ (even.T @ basis))[0]
-            loadings = basis.T @ even
-            squares, turn = np.linalg.eigh(loadings @ loadings.T)
+                weights = matrix.transposed_product(mean, basis) / variance
+                basis = np.linalg.qr(matrix.product(mean, weights.astype(start.dtype)))[0]
+            loadings = matrix.transposed_product(mean, basis)
+            squares, turn = np.linalg.eigh(loadings.T @ (loadings / variance))
             kept = _signal_shares(squares, n, p, share)
             if size < _MOST_DIRECTIONS:
                 # Near the rank, the weakest third would only copy the fills. `eigh` puts those first.
                 kept[: -max(2 * size // 3, 1)] = 0
-            predicted = (basis @ (turn * kept).astype(start.dtype) @ turn.T) @ (loadings * spread) + mean
+            predicted = self._low_rank(basis @ (turn * kept) @ turn.T, loadings, mean)
             # A direction that is kept in part uses up part of a degree of freedom, as in a ridge fit.
             noise = self.noise(predicted, 1 + (kept * (2 - kept)).sum())
-            filled = np.minimum(self.fill(predicted, noise), ceilings)
+            filled = self.fill(predicted, noise)
+            if len(capped):
+                np.minimum(filled, ceilings, out=filled)
         return filled, noise
 
     def from_model(

@@ -123,7 +123,7 @@ def _without_rarely_seen(
         raise ValueError("No gene is seen in enough observations to be fitted. Check the matrix.")
     mask = chosen.copy()
     mask[chosen] = enough
-    gapped = gapped[:, enough]
+    gapped = gapped.compress(enough, axis=1)
     text = (
         f"Of the fitted values, {np.isnan(gapped).mean():.1%} were missing, and were estimated with the fit."
     )

@@ -19,7 +19,7 @@ _MOST_SAMPLES = 3000
 
 def plexes_of(missing: np.ndarray) -> np.ndarray | None:
     """A number for each sample's plex, or `None` if the gaps show no plexes."""
-    missing = missing[:, missing.any(axis=0)]
+    missing = missing.compress(missing.any(axis=0), axis=1)
     if len(missing) > _MOST_SAMPLES or not missing.size:
         return None
     patterns = unit_columns((missing - missing.mean(axis=0, dtype=np.float32)).T)

@@ -134,7 +134,9 @@ def conversion(programs: Programs, query: Query, workers: Workers) -> Transform 
     return programs.modalities[query.number].assay.convert(values, peek(values, workers), reference, workers)
 
 
-def _filled(values: np.ndarray, programs: Programs, genes: GeneTable, blocks: list[slice]) -> np.ndarray:
+def _filled(
+    values: np.ndarray, programs: Programs, genes: GeneTable, blocks: list[slice], workers: Workers
+) -> np.ndarray:
     """The gaps of new data, filled from what the model makes of its other values. `genes` are all fitted."""
     slopes, weights = genes.slopes, genes.scoring.weights
     explained_variance = ((slopes @ programs.overlap) * slopes).sum(axis=1)
@@ -147,7 +149,7 @@ def _filled(values: np.ndarray, programs: Programs, genes: GeneTable, blocks: li
             predicted[:, block] += (filled[:, block] - predicted[:, block]).mean(axis=1, keepdims=True)
         return predicted
 
-    return Gaps(values, blocks).from_model(predict, genes.mean, noise)
+    return Gaps(values, workers, blocks).from_model(predict, genes.mean, noise)
 
 
 def prepared_matrix(
@@ -172,7 +174,7 @@ def prepared_matrix(
             values, [name for query in queries for name in query.slot.var.index[query.genes.fitted]]
         )
         genes = GeneTable.joined([query.genes for query in queries])
-        filled = _filled(values, programs, genes.take(np.flatnonzero(genes.fitted)), blocks)
+        filled = _filled(values, programs, genes.take(np.flatnonzero(genes.fitted)), blocks, workers)
     return as_matrix(filled, workers), values
 
 

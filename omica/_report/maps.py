@@ -22,6 +22,8 @@ _PIXELS, _FEWEST_PIXELS = 260, 130
 _MARGIN = 0.03
 #: The number of colours. The shade after the last lets the background through.
 _SHADES = 31
+#: zlib's usual level takes three times as long, for images that are a few percent smaller.
+_COMPRESSION = 3
 
 
 @functools.cache
@@ -87,7 +89,7 @@ class Panel:
         pixels = np.r_[shades, _SHADES].astype(np.uint8)[self._nearest]
         image = Image.frombytes("P", (self.side, self.side), pixels.tobytes())
         image.putpalette(_palette())
-        return _data_url(image, "png", transparency=_SHADES)
+        return _data_url(image, "png", transparency=_SHADES, compress_level=_COMPRESSION)
 
 
 @dataclass(frozen=True)
