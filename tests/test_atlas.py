@@ -16,8 +16,7 @@ from helpers import OPENERS, STORAGE, blocks, dense, fit, planted, recovery, sav
 from scipy import sparse
 
 import omica
-from omica._fit import whitening
-from omica._matrix import blocked, disk
+from omica._matrix import blocked, disk, standardized
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")
@@ -62,7 +61,7 @@ def test_the_routes_for_large_data(monkeypatch, storage, route, change):
     values[0] *= 1e5 if change == "outlier" else 1
     values, k = values.astype(np.float32), 4 + (change == "outlier")
     exact = fit(values, k, n_runs=1)
-    monkeypatch.setattr(whitening, "SMALL", 0)
+    monkeypatch.setattr(standardized, "SMALL", 0)
     monkeypatch.setattr(blocked, "SMALL", 0)
     monkeypatch.setattr(blocked, "GRAM_GENES", 10 if route == "too many genes" else 200)
     found = fit(blocks(values, (-1, 80) if route == "columns" else (4000, -1), STORAGE[storage]), k, n_runs=1)
@@ -138,10 +137,10 @@ def test_a_failed_read_leaves_the_anndata_alone(tmp_path, monkeypatch, failure, 
     omica.tl.ica(adata, 2)
     before, countdown, read = snapshot(adata), iter(range(fails_at, -99, -1)), disk.DiskMatrix._read
 
-    def failing(*arguments):
+    def failing(*arguments, **options):
         if not next(countdown):
             raise failure
-        return read(*arguments)
+        return read(*arguments, **options)
 
     monkeypatch.setattr(disk.DiskMatrix, "_read", failing)
     with pytest.raises(failure):

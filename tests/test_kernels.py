@@ -4,8 +4,9 @@ from helpers import CONTRASTS
 from scipy import linalg, sparse
 
 from omica._ica.contrasts import BuiltinContrast, resolve_contrast
-from omica._ica.orthogonal import gram_schmidt, rotate, symmetric_orthogonalize
+from omica._ica.orthogonal import gram_schmidt, symmetric_orthogonalize
 from omica._ica.passes import make_pass
+from omica._kernels.rotations import rotate
 from omica._matrix import as_matrix, dense
 from omica._matrix.corrected import CorrectedMatrix
 from omica._workers import Workers

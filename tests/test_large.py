@@ -9,7 +9,7 @@ from scipy import sparse
 
 import omica
 from omica._fit import eigen, whitening
-from omica._matrix import base, blocked, memory, sampling, transform
+from omica._matrix import base, blocked, memory, sampling, standardized, transform
 from omica._matrix.sparse import take_columns
 from omica._workers import Workers
 
@@ -17,7 +17,7 @@ from omica._workers import Workers
 @pytest.fixture
 def counts(monkeypatch):
     monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
-    for module in (base, blocked, whitening):
+    for module in (base, blocked, standardized):
         monkeypatch.setattr(module, "SMALL", 0)
     for module in (memory, transform):
         monkeypatch.setattr(module, "KERNEL_FROM", 0)
@@ -34,7 +34,7 @@ def test_scores_of_a_sample_give_the_fit_of_all(counts, monkeypatch, tmp_path, n
     )
     omica.tl.ica(backed, **options)
     monkeypatch.setattr(whitening, "choosing_rows", lambda _: 10**9)
-    monkeypatch.setattr(whitening, "SMALL", 1e9)
+    monkeypatch.setattr(standardized, "SMALL", 1e9)
     exact = omica.tl.ica(counts, **options, copy=True)
     for adata in (in_memory, backed):
         assert recovery(exact.obsm["X_ica"], adata.obsm["X_ica"]).min() > 0.9999

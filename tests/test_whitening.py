@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import omica
 from omica._fit import whitening
 from omica._fit.eigen import top_eigenpairs
-from omica._matrix import as_matrix
+from omica._matrix import as_matrix, standardized
 from omica._matrix.standardized import standardize
 from omica._workers import start_workers
 
@@ -53,7 +53,7 @@ def test_the_float32_route_for_large_data_agrees_with_float64(monkeypatch, stora
     values = values * {"tiny": 1e-12, "huge": 1e12}.get(change, 1) + 1e4 * (change == "offset")
     values, k = values.astype(np.float32), 4 + (change == "outlier")
     exact = fit(values, k, n_runs=1)
-    monkeypatch.setattr(whitening, "SMALL", 0)
+    monkeypatch.setattr(standardized, "SMALL", 0)
     found = fit(STORAGE[storage](values), k, n_runs=1)
     assert recovery(exact.obsm["X_ica"], found.obsm["X_ica"]).min() > 0.9999
 
@@ -75,7 +75,7 @@ def test_memory_does_not_grow_with_the_iterations():
     def peak(max_iter):
         tracemalloc.start()
         with pytest.warns(ConvergenceWarning):
-            fit(values, 48, n_runs=2, n_jobs=2, tol=1e-12, max_iter=max_iter)
+            fit(values, 48, n_runs=2, n_jobs=2, tol=1e-30, max_iter=max_iter)
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     peak(12)
