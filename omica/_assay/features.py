@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._kernels.sparse import count_above
 from .._matrix import Matrix, Moments, Transform, as_matrix, take_rows, transformed, without_zeros
 from .._matrix.sampling import choosing_rows, sample_rows
 from .._workers import Workers, slices
@@ -78,7 +79,9 @@ def _observations_above(rows: Any, level: float) -> np.ndarray:
     """`level` is not negative."""
     if isinstance(rows, np.ndarray):
         return (rows > level).sum(axis=0)
-    return np.bincount(rows.indices, rows.data > level, rows.shape[1])
+    counts = np.zeros(rows.shape[1], int)
+    count_above(rows.indices, rows.data, float(level), counts)
+    return counts
 
 
 def all_features(candidates: Candidates) -> Choice:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._matrix import as_matrix
+from .._matrix import as_matrix, as_sparse
 from .._workers import Workers
 
 #: Enough rows and values for a stable look at their distribution, and few enough to cost nothing.
@@ -71,7 +71,7 @@ class Look:
                 np.sort(rows, axis=0), ((~np.isnan(rows)).sum(axis=0)[None] - 1) // 2, axis=0
             )
             rows = np.where(np.isnan(rows), middle, rows)
-        rows = sparse.csr_array(rows.astype(np.float64))
+        rows = as_sparse(rows.astype(np.float64), Workers())
         rows.sum_duplicates()
         rows.data[~np.isfinite(rows.data)] = 0
         rows.eliminate_zeros()

@@ -10,6 +10,7 @@ import numpy as np
 from .._matrix import dense_array
 from .._matrix.standardized import Standardized
 from .._stats.robust import median
+from .._stats.vectors import orthonormal
 from .whitening import Whitening
 
 #: The observations whose near copies are counted: as many as the sparse kernels take at a time.
@@ -24,7 +25,7 @@ _MEDIAN_SIZE = 0.6745
 
 def _left_by(explained: np.ndarray, rows: np.ndarray, genes: np.ndarray) -> np.ndarray:
     """The rows over these genes, less what the `explained` directions account for."""
-    basis = np.linalg.qr(explained * genes[:, None])[0]
+    basis = orthonormal(explained * genes[:, None])
     rows = rows * genes
     return rows - rows @ basis @ basis.T
 

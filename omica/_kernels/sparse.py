@@ -106,6 +106,13 @@ def log_scaled(indptr: np.ndarray, data: np.ndarray, factors: np.ndarray, out: n
 
 
 @kernel
+def count_above(indices: np.ndarray, data: np.ndarray, level: float, out: np.ndarray) -> None:
+    """Add up how many of each column's stored values are above the level."""
+    for at in range(len(data)):
+        out[np.uint64(indices[at])] += data[at] > level
+
+
+@kernel
 def count_kept(indptr: np.ndarray, indices: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
     """How many of each row's values are in the columns of `mask`."""
     for i in range(len(indptr) - 1):

@@ -13,7 +13,8 @@ from .dense import DenseMatrix
 from .sparse import SparseMatrix, sparse_rows, take_columns
 
 #: On fewer stored values, a kernel would not earn its compile time.
-KERNEL_FROM = 4e6
+KERNEL_FROM = 2e5
+_KERNEL_DTYPES = np.float32, np.float64, np.int32, np.int64
 #: A piece of a dense array that stays in the cache.
 _PIECE_ENTRIES = 2**19
 #: Below this share of values that are not zero, the sparse form is faster, and no larger. A few rows tell.
@@ -34,7 +35,7 @@ def take_genes(array: Any, genes: np.ndarray | None, workers: Workers | None = N
     array = array if array.format in ("csr", "csc") else array.tocsr()
     if genes is None or genes.all():
         return array
-    if array.format == "csr" and array.nnz > KERNEL_FROM and array.dtype in (np.float32, np.float64):
+    if array.format == "csr" and array.nnz > KERNEL_FROM and array.dtype in _KERNEL_DTYPES:
         return take_columns(array, genes, workers or Workers())
     return array[:, np.flatnonzero(genes)]
 

@@ -69,7 +69,7 @@ def take_rows(array: Any, index: np.ndarray) -> Any:
 
 def take_columns(csr: Any, mask: np.ndarray, workers: Workers) -> Any:
     """SciPy's indexing does the same on one thread, in twice the time."""
-    tasks, kind = slices(csr.shape[0], csr.shape[0] * 2**21 // max(csr.nnz, 1) + 1), csr.indices.dtype
+    tasks, kind = slices(csr.shape[0], csr.shape[0] * 2**19 // max(csr.nnz, 1) + 1), csr.indices.dtype
     place, indptr = (
         np.where(mask, mask.cumsum() - 1, -1).astype(kind),
         np.zeros(csr.shape[0] + 1, csr.indptr.dtype),

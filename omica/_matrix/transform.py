@@ -72,7 +72,7 @@ class Transform:
             )
         with np.errstate(invalid="ignore", over="ignore"):
             if not sparse.issparse(block):
-                return self.of_values(block, np.reshape(factor, (-1, 1)))
+                return self.of_values(block, np.reshape(factor, (-1, 1)).astype(float_dtype(block.dtype)))
             if not block.has_canonical_format:
                 block = block.copy()
                 block.sum_duplicates()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-#: So near to orthogonal columns, a Cholesky factor is as exact as a QR decomposition, and five times as fast.
-_NEARLY_ORTHOGONAL = 0.9
+#: Above this least eigenvalue, Cholesky's factor is all but as exact as a QR decomposition, and much faster.
+_WELL_APART = 0.05
 
 
 def unit_columns(values: np.ndarray, centred: bool = False) -> np.ndarray:
@@ -20,6 +20,6 @@ def orthonormal(values: np.ndarray) -> np.ndarray:
     """Orthonormal columns, of which the first few always span the same as those of `values`."""
     unit = unit_columns(values)
     gram = unit.T @ unit
-    if np.linalg.norm(gram - np.eye(len(gram))) > _NEARLY_ORTHOGONAL:
+    if np.linalg.eigvalsh(gram).min(initial=1) < _WELL_APART:
         return np.linalg.qr(values)[0]
     return unit @ np.linalg.inv(np.linalg.cholesky(gram)).T
