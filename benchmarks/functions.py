@@ -14,6 +14,7 @@ import pandas as pd
 from common import HERE, QUICK, duration, publish, table, timed
 
 import omica
+from omica._fit.outliers import MOST_SAMPLES
 
 #: Those that take less than this at the larger size are only counted.
 SHOWN_FROM = 2.0
@@ -65,10 +66,12 @@ def calls(data, folder):
     data.write(file)
     studies = dict.fromkeys("abc", data)
     donors = {"sample_key": "donor"} if is_cells else {}
+    observations = "cells" if is_cells else "samples"
     listed = {
-        "tl.ica": lambda f: f(data),
+        "tl.ica": lambda f: f(data, observations=observations),
         "tl.usage": lambda f: f(data),
         "tl.spatial": lambda f: f(data),
+        "tl.recurrence": lambda f: f(data, "donor"),
         "tl.correlate": lambda f: f(data, ["group", "arm", "time"], **donors),
         "tl.differential": lambda f: f(data, "arm", groupby="group", **donors),
         "tl.survival": lambda f: f(data, "time", "event", adjust_for="group", sample_key=False),
@@ -81,6 +84,8 @@ def calls(data, folder):
         "tl.match_components": lambda f: f(data, data),
         "tl.consensus_programs": lambda f: f(studies),
         "tl.meta_components": lambda f: f(studies),
+        "tl.annotate": lambda f: f(data, sets),
+        "pp.pseudobulk": lambda f: f(data, "donor", "group"),
         "pp.apply_preparation": lambda f: f(data, copy=True),
         "get.tests": lambda f: f(data, "differential"),
         "get.has": lambda f: f(data, "survival"),
@@ -101,22 +106,26 @@ def calls(data, folder):
         "io.write_results": lambda f: f(data, folder / "results"),
     }
     # The tables have rows of their own.
-    skipped = {"read_table", "tissue_image", "trend"} | {
-        "add_gene_symbols" if is_joint else "variance_by_modality"
-    }
+    skipped = {"read_table", "tissue_image", "trend"}
+    skipped |= {"add_gene_symbols", "consensus_programs"} if is_joint else {"variance_by_modality"}
     if not is_cells:
-        skipped |= {"usage", "spectra", "spatial", "positions", "embedding"}
+        skipped |= {"usage", "spectra", "spatial", "positions", "embedding", "recurrence", "pseudobulk"}
+    if is_cells or data.n_obs > MOST_SAMPLES:
+        skipped.add("outliers")
     names = [f"{part}.{name}" for part in PARTS for name in getattr(omica, part).__all__]
     for name in dict.fromkeys([*listed, *names]):
         part, own = name.split(".")
         function = getattr(getattr(omica, part), own)
         if inspect.isfunction(function) and own not in skipped:
             yield name, lambda name=name, f=function: drawn(listed.get(name, lambda f: f(data))(f))
-    options = ["--covariates", "group", "-o", folder / "run"]
+    options = ["--observations", observations, "--covariates", "group", "-o", folder / "run"]
     yield "omica run", lambda: command("-m", "omica", "run", file, *options)
     if not is_joint:
         options = ["--programs", folder / "programs.h5ad", "-o", folder / "project"]
         yield "omica project", lambda: command("-m", "omica", "project", file, *options)
+    if is_cells:
+        by_donor = ["--sample-key", "donor", "--differential", "arm", "-o", folder / "donors"]
+        yield "omica run --sample-key", lambda: command("-m", "omica", "run", file, *by_donor)
 
 
 def drawn(result):

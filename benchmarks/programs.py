@@ -14,6 +14,7 @@ import omica
 #: Seeds that development did not use, and the strength of the programs. cNMF runs on the first three.
 DRAWS = [(100 + at, (1, 0.3, 0)[at % 3]) for at in range(10)]
 WITH_CNMF = 3
+MANY_CELLS = 50_000
 #: Sets of RNA counts with up to 8,000 cells. cNMF's k is a round number, and not tuned.
 CNMF_K = {
     "kang_ifnb": 20,
@@ -38,7 +39,7 @@ def with_usage(adata):
 
 def by_omica(adata):
     """Seconds, usages and gene scores, as `consensus_nmf` gives them."""
-    seconds, fit = timed(lambda: with_usage(adata), 1)
+    seconds, fit = timed(lambda: with_usage(adata), 2)
     z = omica.get.top_genes(fit, n_genes=None).pivot(index="gene", columns="component", values="z")
     return seconds, fit.obsm["X_ica_usage"], z.reindex(adata.var_names).fillna(0)
 
@@ -75,6 +76,9 @@ def simulation():
             yield [f"strength {strength}", *shown(found[-1]), *shown(theirs)]
     yield [f"mean of the {len(found[::3])} draws of strength 1", *shown(np.mean(found[::3], axis=0)), *"––––"]
     yield [f"mean of all {len(found)} draws", *shown(np.mean(found, axis=0)), *"––––"]
+    adata = SIMULATIONS.programs(*DRAWS[0], n=600 if QUICK else MANY_CELLS)
+    own, theirs = recovery(adata, *by_omica(adata)), recovery(adata, *consensus_nmf(adata, 11, RESTARTS))
+    yield [f"strength 1, {adata.n_obs:,} cells", *shown(own), *shown(theirs)]
 
 
 def graded_shares():

@@ -20,6 +20,7 @@ from common import (
     machine,
     matched,
     publish,
+    raw,
     real,
     recipe,
     simulated,
@@ -176,13 +177,32 @@ def one_step():
     yield Race("one step, 100,000 × 50, float32", "scikit-learn", ours, theirs, *shares)
 
 
-def many_runs():
+def many_runs(max_iter):
     cells = real("kang_ifnb")
     ours = timed(lambda: fitted(cells, 30, independent="obs", scale=False))[0]
-    theirs, (models, _) = timed(lambda: recipe(cells, 30, 10, max_iter=1000), 2)
+    theirs, (models, _) = timed(lambda: recipe(cells, 30, 10, max_iter=max_iter), 3)
     converged = cells.uns["ica"]["n_runs_converged"], sum(model.n_iter_ < model.max_iter for model in models)
-    work = "10 runs of up to 1,000 iterations, kang_ifnb, k = 30"
-    yield Race(work, "the recipe", ours, theirs, *(f"{n} converged" for n in converged))
+    work, peer = "10 runs across cells, kang_ifnb, k = 30", f"the recipe, up to {max_iter:,} iterations"
+    yield Race(work, peer, ours, theirs, *(f"{n} converged" for n in converged))
+
+
+def threads():
+    cases = {
+        "100,000 × 2,000 sparse": simulated(100_000, 2000, 30),
+        "raw counts, 100,000 × 20,000": omica.datasets.sparse_counts(100_000, 20_000, 30),
+        "kang_ifnb": raw("kang_ifnb"),
+        "precise_ecoli": raw("precise_ecoli"),
+    }
+    rows = []
+    for name, adata in cases.items():
+        # In turn, so that a drift of the machine's speed falls on both alike.
+        rounds = [
+            [timed(functools.partial(fitted, adata, n_jobs=n_jobs), 1)[0] for n_jobs in (1, 2)]
+            for _ in range(5)
+        ]
+        one, two = np.min(rounds, axis=0)
+        rows.append([name, duration(one), duration(two), f"{one / two:.1f}×"])
+    return table(["The default call", "One thread", "Two threads", "Gain"], rows)
 
 
 def compendium():
@@ -372,15 +392,16 @@ def publish_races(name, *parts):
 
 
 def default_call():
-    plot(publish_races("races", large_data(), from_raw_counts(), against_nmf(), compendium()))
+    plot(publish_races("races", large_data(), from_raw_counts(), many_runs(200), against_nmf(), compendium()))
     publish("speed.md", "machine", machine("robustica", "python-picard", "dask"))
+    publish("speed.md", "threads", threads())
     publish("speed.md", "start", start_up())
     publish("speed.md", "steps", later_steps())
 
 
 def solver():
     picards = itertools.starmap(against_picard, itertools.product(("kang_ifnb",), (20, 50)))
-    publish_races("solver", against_r(), one_step(), many_runs(), picards, covariates())
+    publish_races("solver", against_r(), one_step(), many_runs(1000), picards, covariates())
     publish("speed.md", "growth", growth())
     publish("speed.md", "limits", limits())
 

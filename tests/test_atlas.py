@@ -1,5 +1,6 @@
 import os
 import signal
+import statistics
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from helpers import OPENERS, STORAGE, blocks, dense, fit, planted, recovery, sav
 from scipy import sparse
 
 import omica
-from omica._matrix import blocked, disk, standardized
+from omica._matrix import blocked, disk, sampling, standardized
 from omica.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr")
@@ -83,6 +84,43 @@ def test_a_fit_reads_the_data_at_most_twice(values, n_comps):
     assert set(reads.values()) <= {1, 2, 3} and (len(values) < 100 or sum(reads.values()) < 30)
     assert list(omica.get.components(found)["verdict"]) == list(omica.get.components(wanted)["verdict"])
     assert recovery(omica.get.sources(wanted, "reliable"), found.obsm["X_ica"]).min() > 0.9999
+
+
+@pytest.mark.parametrize(("options", "besides"), [({}, 4), ({"extend_signatures": False}, 3)])
+def test_a_file_of_counts_is_read_for_totals_moments_sources_and_other_genes(
+    tmp_path, monkeypatch, options, besides
+):
+    monkeypatch.setattr(disk, "TILE_VALUES", 40_000)
+    monkeypatch.setattr(sampling, "NESTED_ROWS", 5000)
+    for module in (blocked, standardized):
+        monkeypatch.setattr(module, "SMALL", 0)
+    counts = omica.datasets.sparse_counts(6000, 500, 4, density=0.2)
+    counts.write_h5ad(tmp_path / "counts.h5ad")
+    backed = ad.read_h5ad(tmp_path / "counts.h5ad", backed="r")
+    reads, steps = Counter(), []
+    take, gram_product = disk._CsrRows.take, disk.DiskMatrix.gram_product
+    monkeypatch.setattr(
+        disk._CsrRows, "take", lambda self, rows: (reads.update([rows.start]), take(self, rows))[1]
+    )
+    monkeypatch.setattr(
+        disk.DiskMatrix, "gram_product", lambda *given: (steps.append(1), gram_product(*given))[1]
+    )
+    omica.tl.ica(backed, n_top_genes=400, **options)
+    # The first look at the values reads a few short runs of rows.
+    assert statistics.mode(reads.values()) == besides + len(steps) and len(steps) <= 2
+    omica.tl.ica(counts, n_top_genes=400, **options)
+    assert recovery(omica.get.sources(counts, "reliable"), backed.obsm["X_ica"]).min() > 0.9999
+
+
+def test_counts_that_are_stored_dense_give_the_result_of_sparse_ones():
+    counts = omica.datasets.sparse_counts(1200, 2200, 4, density=0.1)
+    stored_dense = ad.AnnData(counts.X.toarray().astype(np.uint16))
+    for adata in (counts, stored_dense):
+        omica.tl.ica(adata)
+        omica.tl.usage(adata)
+    assert isinstance(stored_dense.X, np.ndarray)
+    for slot in ("X_ica", "X_ica_usage"):
+        np.testing.assert_allclose(stored_dense.obsm[slot], counts.obsm[slot], atol=1e-3)
 
 
 def test_after_scanpys_dask_preprocessing():

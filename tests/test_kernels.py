@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
 from helpers import CONTRASTS
-from scipy import linalg, sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from scipy import integrate, linalg, optimize, sparse, stats
 
+from omica._assay.gaps import Detection
 from omica._ica.contrasts import BuiltinContrast, resolve_contrast
 from omica._ica.orthogonal import gram_schmidt, symmetric_orthogonalize
 from omica._ica.passes import make_pass
+from omica._kernels.poisson import non_negative_solutions
 from omica._kernels.rotations import rotate
-from omica._matrix import as_matrix, dense
+from omica._matrix import as_matrix, as_sparse, dense
 from omica._matrix.corrected import CorrectedMatrix
+from omica._programs.identities import _gains
+from omica._stats.vectors import orthonormal
 from omica._workers import Workers
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-13}
@@ -87,17 +94,21 @@ def test_a_rotation_is_orthogonal_and_near_the_exponential(k, size):
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
-@pytest.mark.parametrize(("n", "p", "width"), [(2, 1, 1), (49, 7, 3), (300, 65, 40)])
+@pytest.mark.parametrize(("n", "p", "width"), [(2, 1, 1), (49, 7, 3), (300, 65, 40), (30, 300, 70)])
 def test_matrix_products_equal_numpy(monkeypatch, dtype, storage, n, p, width):
+    monkeypatch.setattr(dense, "_TILE_VALUES", 1)
     monkeypatch.setattr(dense, "_KERNEL_FROM", 0)
     rng = np.random.default_rng(n)
     values = (rng.random((n, p)) * (rng.random((n, p)) < 0.2)).astype(dtype)
     matrix, mean = as_matrix(storage(values), Workers()), values.mean(axis=0, dtype=float)
     v, centred = rng.standard_normal((p, width)).astype(dtype), values - mean
+    u = rng.standard_normal((n, width)).astype(dtype)
     origin, cross = matrix.cross_products(mean, np.dtype(dtype))
     for found, right in [
         (matrix.product(mean, v), centred @ v),
         (matrix.gram_product(mean, v), centred.T @ centred @ v),
+        (matrix.transposed_product(mean, u), centred.T @ u),
+        *zip(matrix.both_products(mean, v, v.dtype), [centred @ v, centred.T @ centred @ v], strict=True),
         (np.triu(cross), np.triu((values - origin).T.astype(float) @ (values - origin))),
     ]:
         np.testing.assert_allclose(found, right, rtol=0, atol=TOLERANCE[dtype] * max(1, np.abs(right).max()))
@@ -125,3 +136,60 @@ def test_chosen_rows_and_their_squares_equal_numpy(storage, corrected):
         (matrix.squares_by_row(mean, by_gene), centred**2 @ by_gene),
     ]:
         np.testing.assert_allclose(found, right, atol=1e-10)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    arrays.arrays(
+        st.sampled_from([np.uint16, np.float32, np.float64]), arrays.array_shapes(min_dims=2, max_dims=2)
+    ),
+    st.sampled_from("CF"),
+)
+def test_the_sparse_form_is_scipys(values, order):
+    found, right = as_sparse(np.asarray(values, order=order), Workers()), sparse.csr_array(values)
+    for name in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(right, name))
+
+
+@pytest.mark.parametrize("overlap", [0, 0.5, 1e8])
+def test_orthonormal_columns_are_those_of_qr(overlap):
+    rng = np.random.default_rng(0)
+    values = (rng.standard_normal((200, 8)) + overlap * rng.standard_normal((200, 1))) * np.logspace(0, 6, 8)
+    np.testing.assert_allclose(
+        np.abs(orthonormal(values).T @ linalg.qr(values, mode="economic")[0]), np.eye(8), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("predicted", [-40.0, 17.0, 19.5, 21.0, 24.0, 90.0])
+def test_a_gap_gets_the_integral_over_what_may_be_missing(predicted):
+    rate, limit, width, noise = 0.05, 20.0, 0.8, 0.6
+
+    def missing_at(value):
+        chance = rate + (1 - rate) * stats.norm.cdf((limit - value) / width)
+        return chance * stats.norm.pdf(value, predicted, np.sqrt(noise))
+
+    span = predicted - 8, predicted + 8
+    right = integrate.quad(lambda x: x * missing_at(x), *span)[0] / integrate.quad(missing_at, *span)[0]
+    fill = Detection(rate, limit, width).filler(np.array([noise]), typical_noise=0)
+    filled = fill(np.array([[np.nan], [7.0]]), np.full((2, 1), predicted))
+    np.testing.assert_allclose(filled[:, 0], [right, 7], atol=1e-5)
+
+
+def test_non_negative_solutions_equal_scipys():
+    rng = np.random.default_rng(0)
+    design, genes = rng.gamma(0.3, size=(80, 6)), rng.normal(0.3, 1, (80, 37))
+    found = non_negative_solutions(np.float32(design.T @ design), np.float32(genes.T @ design), 100)
+    np.testing.assert_allclose(found, [optimize.nnls(design, gene)[0] for gene in genes.T], atol=1e-5)
+
+
+def test_an_identity_gains_what_is_lost_between_the_groups_without_it():
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((300, 6))
+    first, second = np.argsort(-sources[:, :5], axis=1)[:, :2].T
+
+    def between(groups):
+        members = [sources[groups == group] for group in np.unique(groups)]
+        return sum(len(own) * own.mean(axis=0) ** 2 for own in members) / sources.size
+
+    right = [between(first) - between(np.where(first == at, second, first)) for at in range(6)]
+    np.testing.assert_allclose(_gains(sources, first, second), right, atol=1e-12)

@@ -81,4 +81,6 @@ def random_runs(z: np.ndarray, settings: Settings, workers: Workers, tick: Tick 
 def run_from(
     start: np.ndarray, z: np.ndarray, settings: Settings, workers: Workers, tick: Tick = lambda: None
 ) -> Run:
-    return random_runs(z, replace(settings, n_runs=1, w_init=start), workers, tick)[0]
+    if settings.resample:
+        return random_runs(z, replace(settings, n_runs=1, w_init=start), workers, tick)[0]
+    return _solve(_pass_over(z, settings, workers), start, settings, tick)

@@ -22,15 +22,18 @@ class _Likelihood:
         self._predictors, self._event = predictors[order], event[order]
         _, self._starts, self._time_of = np.unique(-time[order], return_index=True, return_inverse=True)
         self._event_times = self._time_of[self._event]
+        self._last_at_risk = np.r_[self._starts[1:], len(time)][self._event_times] - 1
         # Of events at one time, each next one counts the others as a little less at risk.
         earlier = np.arange(len(self._event_times)) - np.searchsorted(self._event_times, self._event_times)
         self._gone = earlier / np.bincount(self._event_times)[self._event_times]
 
     def _at_risk(self, values: np.ndarray) -> np.ndarray:
         """For each event, the sums of the columns over those at risk."""
-        everyone = np.add.reduceat(values, self._starts).cumsum(axis=0)
-        tied = np.add.reduceat(values * self._event[:, None], self._starts)
-        return everyone[self._event_times] - self._gone[:, None] * tied[self._event_times]
+        at_risk = values.cumsum(axis=0)[self._last_at_risk]
+        if self._gone.any():
+            tied = np.add.reduceat(values * self._event[:, None], self._starts)
+            at_risk -= self._gone[:, None] * tied[self._event_times]
+        return at_risk
 
     def at(self, coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The log of the partial likelihood, its gradient, and the information."""
