@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from omica._files import frames
 from omica._files.frames import write_frame
 
+# pandas 2 needs the argument to read every digit.
+pytestmark = pytest.mark.filterwarnings("ignore:The 'float_precision' argument")
 ROW = st.tuples(
     st.text('a é,\t"\n\r[]', max_size=5).map("x{}".format),
     st.floats(),

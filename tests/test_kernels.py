@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import integrate, linalg, optimize, sparse, stats
 
-from omica._assay.gaps import Detection
+from omica._assay.detection_limit import Detection
 from omica._ica.contrasts import BuiltinContrast, resolve_contrast
 from omica._ica.orthogonal import gram_schmidt, symmetric_orthogonalize
 from omica._ica.passes import make_pass

@@ -84,9 +84,8 @@ def complete(
     borrowed: np.ndarray | None = None,
 ) -> Completed:
     gaps = Gaps(values, workers, blocks, borrowed)
-    start, plex = workers.together(
-        gaps.gene_by_gene, lambda: plexes_of(gaps.missing) if len(blocks) == 1 else None
-    )
+    start = gaps.gene_by_gene()
+    plex = plexes_of(gaps.missing) if len(blocks) == 1 else None
     if plex is None:
         mean = start.mean(axis=0)
         ceilings, by_own_gaps = workers.map(lambda how: gaps.ceilings(mean, by_pattern=how), [True, False])

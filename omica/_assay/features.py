@@ -16,6 +16,7 @@ from .._kernels.sparse import count_above
 from .._matrix import Matrix, Moments, Transform, as_matrix, take_rows, transformed, without_zeros
 from .._matrix.sampling import choosing_rows, sample_rows
 from .._workers import Workers, slices
+from .complete import with_gaps
 from .preparation import Plan
 
 #: The log of a lower count is mostly noise.
@@ -144,20 +145,27 @@ def _summed(moments: Iterable[Moments]) -> Moments:
     return functools.reduce(operator.add, moments)
 
 
+def _unlogged_with_gaps_filled(candidates: Candidates, stored: Any) -> np.ndarray | None:
+    """A gap gets its gene's mean. `None` if the `stored` rows of the sample have no gaps."""
+    transform = candidates.plan.transform
+    if with_gaps(stored, None, transform and transform.of_rows(candidates.sampled)) is None:
+        return None
+    unlogged = candidates.unlogged(stored, candidates.sampled)
+    return np.where(np.isnan(unlogged), np.ma.masked_invalid(unlogged).mean(axis=0).filled(0), unlogged)
+
+
 def _in_pieces(candidates: Candidates) -> list[_Piece]:
-    """Piece by piece, the work stays in the cache and needs no copy of the sample."""
+    """Piece by piece, the work stays in the cache."""
     sampled, workers = candidates.sampled, candidates.workers
     batches = np.zeros(len(sampled), int) if candidates.batches is None else candidates.batches[sampled]
     stored = candidates.stored.rows(sampled)
+    filled = _unlogged_with_gaps_filled(candidates, stored)
 
     def of_piece(at: np.ndarray) -> _Piece:
-        rows = take_rows(stored, at)
-        if not (isinstance(rows, np.ndarray) and np.isnan(rows.sum())):
-            rows = without_zeros(rows, Workers())
-        unlogged = candidates.unlogged(rows, sampled[at])
-        if isinstance(unlogged, np.ndarray) and np.isnan(unlogged.sum()):
-            means = np.ma.masked_invalid(unlogged).mean(axis=0).filled(0)
-            unlogged = np.where(np.isnan(unlogged), means, unlogged)
+        if filled is None:
+            unlogged = candidates.unlogged(without_zeros(take_rows(stored, at), Workers()), sampled[at])
+        else:
+            unlogged = filled[at]
         moments = as_matrix(unlogged, Workers()).moments()
         return _Piece(batches[at[0]], moments, _observations_above(unlogged, 0))
 

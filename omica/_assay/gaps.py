@@ -1,100 +1,36 @@
 """Filling missing values from a low-rank model and a detection curve.
 
-A value goes missing at random, or because it is low:
-
-    P(missing | x) = rate + (1 − rate) Φ((limit − x) / width)
-
-The three numbers are learnt from the data, so one method serves both kinds of gap. A gap is filled with its
-expectation, given the model's prediction and given that it is missing. A strong gene that a whole group lacks
-has no measured value to predict from. Its gaps are no accident, and are held at the detection limit.
+A gap is filled with its expectation, given the model's prediction and given that it is missing. A strong gene
+that a whole group lacks has no measured value to predict from. Its gaps are no accident, and are held at the
+detection limit.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from .._kernels.gaps import fill_gaps, squared_errors
+from .._kernels.gaps import squared_errors
 from .._matrix import as_matrix
 from .._matrix.sampling import INTERNAL_SEED
 from .._workers import Workers, slices
-
-#: From some rows of the values and of their predictions to the filled rows.
-Filler = Callable[[np.ndarray, np.ndarray], np.ndarray]
+from .detection_limit import AT_RANDOM, Detection, Filler
 
 #: Fills settle within this many rounds, even where half of the values are missing.
 _ROUNDS = 16
 _MOST_DIRECTIONS = 60
 #: A gene's noise is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 10
-_BINS = 40
 #: A median needs only every so many values. A prime, so that it follows no column.
 _EVERY = 97
-#: The curve keeps this share of its squared width, however noisy the predictions are.
-_LEAST_WIDTH = 0.1
 #: Gaps follow a pattern that other genes share if that pattern explains this much of where they are.
 _PATTERNED = 0.7
 #: A gene has more gaps than its level explains if as many would come by chance this rarely.
 _TOO_MANY = 1e-3
-#: The shortfall is all but zero beyond this many widths, and so many knots give it to six digits.
-_TABLE_REACH, _TABLE_SIZE = 8, 4096
 #: The values that a thread works on at a time stay in its cache.
 _VALUES_PER_TASK = 2**18
-
-
-@dataclass(frozen=True)
-class Detection:
-    rate: float
-    limit: float
-    width: float
-
-    @classmethod
-    def fit(cls, predicted: np.ndarray, missing: np.ndarray) -> Detection:
-        """The likeliest curve on a grid, from the share that is missing at each predicted level."""
-        step = predicted.size // 50_000 + 1
-        levels, missing = predicted.ravel()[::step], missing.ravel()[::step]
-        parts = np.array_split(np.argsort(levels), min(_BINS, len(levels)))
-        level, lost, count = np.array([(levels[at].mean(), missing[at].sum(), len(at)) for at in parts]).T
-        spread = max(float(levels.std()), 1e-30)
-        rate, limit, width = np.meshgrid(
-            missing.mean() * np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1]),
-            np.linspace(level[0] - 2 * spread, level[-1], 40),
-            spread * np.geomspace(0.1, 2, 10),
-        )
-        low = scipy.special.ndtr((limit[..., None] - level) / width[..., None])
-        chance = (rate[..., None] + (1 - rate[..., None]) * low).clip(1e-6, 1 - 1e-6)
-        likelihood = np.log(chance) @ lost + np.log1p(-chance) @ (count - lost)
-        share = np.clip(missing.mean(), 1e-6, 1 - 1e-6)
-        at_random = lost.sum() * np.log(share) + (count - lost).sum() * np.log1p(-share)
-        # Two more numbers gain this much by chance about once in 20,000 times.
-        if likelihood.max() < at_random + 10:
-            return cls(float(share), -np.inf, 1.0)
-        return cls(*(float(grid.ravel()[likelihood.argmax()]) for grid in (rate, limit, width)))
-
-    def chance(self, predicted: np.ndarray) -> np.ndarray:
-        return self.rate + (1 - self.rate) * scipy.special.ndtr((self.limit - predicted) / self.width)
-
-    def filler(self, noise: np.ndarray, typical_noise: float) -> Filler:
-        """Fills some values from their predictions, whose variance is the `noise` of each gene.
-
-        A missing value is expected to lie below its prediction.
-        """
-        # The fitted width is that of predictions, so it has the typical gene's noise in it already.
-        width = np.sqrt(np.maximum(self.width**2 - typical_noise, _LEAST_WIDTH * self.width**2) + noise)
-        # The shortfall is tabulated over how many widths a prediction lies below the limit.
-        below, step = np.linspace(-_TABLE_REACH, _TABLE_REACH, _TABLE_SIZE, retstep=True)
-        density = np.exp(-below * below / 2) / np.sqrt(2 * np.pi)
-        curve = (1 - self.rate) * density / (self.rate + (1 - self.rate) * scipy.special.ndtr(below))
-        intercept = (self.limit / width + _TABLE_REACH) / step
-        shortfall = -1 / (width * step), intercept, noise / width, curve * (self.limit > -np.inf)
-        return lambda values, predicted: fill_gaps(values, predicted, *shortfall)
-
-
-#: For gaps that say nothing about their values.
-_AT_RANDOM = Detection(0.5, -np.inf, 1.0)
 
 
 def _signal_shares(squares: np.ndarray, n: int, p: float, variance: float) -> np.ndarray:
@@ -156,19 +92,16 @@ class Gaps:
     def _curves(self, predicted: np.ndarray) -> Iterator[tuple[slice, np.ndarray, Detection | None]]:
         """For each modality: its columns, the rows that have it, and its curve if those have gaps."""
         for block, rows in zip(self.blocks, self._measured, strict=True):
-            few = rows[:: len(rows) // 100 + 1]
-            has_gaps = self.seen[block].min(initial=len(rows)) < len(rows)
-            yield (
-                block,
-                rows,
-                Detection.fit(predicted[few, block], self.missing[few, block]) if has_gaps else None,
-            )
+            curve = None
+            if self.seen[block].min(initial=len(rows)) < len(rows):
+                few = rows[:: len(rows) // 100 + 1]
+                curve = Detection.fit(predicted[few, block], self.missing[few, block])
+            yield block, rows, curve
 
     def _fill_rows(self, filled: np.ndarray, predicted: np.ndarray, block: slice, fill: Filler) -> None:
         def of_task(rows: slice) -> None:
-            filled[rows, block] = fill(
-                self._part(self.values, rows, block), self._part(predicted, rows, block)
-            )
+            values = self._part(self.values, rows, block)
+            filled[rows, block] = fill(values, self._part(predicted, rows, block))
 
         self._workers.map(of_task, self._tasks)
 
@@ -177,7 +110,7 @@ class Gaps:
         for (block, rows, curve), genes in zip(self._curves(predicted), self._genes_of_gaps, strict=True):
             own_noise = noise[block].astype(np.float64)
             typical_noise = 0.0 if curve is None else float(np.median(own_noise[genes]))
-            self._fill_rows(filled, predicted, block, (curve or _AT_RANDOM).filler(own_noise, typical_noise))
+            self._fill_rows(filled, predicted, block, (curve or AT_RANDOM).filler(own_noise, typical_noise))
             lacking = np.setdiff1d(np.arange(len(filled)), rows)
             filled[lacking, block] = predicted[lacking, block]
         if self._borrowed is not None:
