@@ -1,6 +1,7 @@
 import os
 import signal
 import statistics
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import anndata as ad
 import dask
 import dask.array as da
 import distributed
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,6 +186,23 @@ def test_a_failed_read_leaves_the_anndata_alone(tmp_path, monkeypatch, failure, 
     with pytest.raises(failure):
         omica.tl.ica(adata, 4)
     assert snapshot(adata) == before
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer's signal")
+def test_an_interrupt_during_a_read_is_not_lost(tmp_path):
+    earlier, caught = signal.signal(signal.SIGALRM, signal.default_int_handler), 0
+    with h5py.File(tmp_path / "slow.h5", "w") as file:
+        values = np.random.default_rng(0).poisson(1, 4_000_000)
+        stored = file.create_dataset("values", data=values, compression="gzip", compression_opts=1)
+        for _ in range(10):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.003)
+                disk._range_of(stored, slice(0, len(values)))
+                time.sleep(0.01)
+            except KeyboardInterrupt:
+                caught += 1
+    signal.signal(signal.SIGALRM, earlier)
+    assert caught >= 9
 
 
 def test_refusals_come_before_any_reading(tmp_path, monkeypatch):

@@ -126,3 +126,28 @@ def test_metabolites_of_two_species(real):
 def test_complete_intensities_may_stay_out_of_memory():
     values, sources, _ = proteins(np.random.default_rng(0), "none", p=500)
     assert recovery(sources, fit(blocks(2**values, (20, -1), np.array)).obsm["X_ica"]).min() > 0.97
+
+
+@pytest.fixture(scope="module")
+def many_cells():
+    cells = omica.datasets.sparse_counts(2500, 300, 4, density=0.3)
+    return omica.tl.ica(ad.AnnData(cells.X.toarray().astype(np.float32)), copy=True)
+
+
+@pytest.mark.parametrize("row", [7, 1234])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "partly missing"), (-1, "partly negative")])
+def test_usage_names_the_cause_wherever_the_value_lies(many_cells, row, value, cause):
+    spoilt = ad.AnnData(many_cells.X.copy())
+    spoilt.X[row, 7] = value
+    omica.tl.ica(spoilt, values="counts" if np.isnan(value) else "scaled")
+    with pytest.raises(omica.tl.NotAmounts, match=cause):
+        omica.tl.usage(spoilt)
+
+
+def test_one_gap_changes_only_its_own_row_of_a_projection(many_cells):
+    new = ad.AnnData(many_cells.X.copy())
+    new.X[1234, 7] = np.nan
+    omica.tl.project(new, many_cells)
+    found, right = new.obsm["X_ica"], many_cells.obsm["X_ica"]
+    np.testing.assert_allclose(np.delete(found, 1234, axis=0), np.delete(right, 1234, axis=0), atol=1e-4)
+    np.testing.assert_allclose(found[1234], right[1234], atol=0.2)

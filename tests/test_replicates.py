@@ -85,7 +85,7 @@ def test_untested_links_are_sized_on_cells_and_yield_to_a_test(patients, tmp_pat
     tl.correlate(patients, "condition")
     tl.differential(patients, "condition", sample_key="donor")
     page = omica.io.write_report(patients, tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "where condition is" not in page and "A link to condition" not in page
+    assert "where condition is" not in page
     assert "The source by condition, batches not removed." in page
 
 

@@ -20,6 +20,8 @@ from .detection_limit import AT_RANDOM, Detection, Filler
 
 #: Fills settle within this many rounds, even where half of the values are missing.
 _ROUNDS = 16
+#: They have settled earlier if a round changes the matrix by this share of its noise variance.
+_SETTLED = 1e-5
 _MOST_DIRECTIONS = 60
 #: A gene's noise is drawn toward the typical one as if this many values had shown that.
 _PRIOR_VALUES = 10
@@ -140,13 +142,14 @@ class Gaps:
                 out[rows, block] = np.where(absent, np.fmin(np.fmin.reduce(values, axis=0), limit), np.inf)
         return out
 
+    def _squared_errors(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return self._workers.sum(
+            lambda rows: squared_errors(self._part(values, rows), self._part(predicted, rows)), self._tasks
+        )
+
     def noise(self, predicted: np.ndarray, used: float) -> np.ndarray:
         """Each gene's variance around a prediction that has `used` degrees of freedom per gene."""
-        predicted = np.broadcast_to(predicted, self.values.shape)
-        squares = self._workers.sum(
-            lambda rows: squared_errors(self._part(self.values, rows), self._part(predicted, rows)),
-            self._tasks,
-        )
+        squares = self._squared_errors(self.values, np.broadcast_to(predicted, self.values.shape))
         freedom = np.maximum(self.seen - used, 0.2 * self.seen)
         typical = np.empty(len(squares))
         for block in self.blocks:
@@ -201,9 +204,11 @@ class Gaps:
             predicted = self._low_rank(basis @ (turn * kept) @ turn.T, loadings, mean)
             # A direction that is kept in part uses up part of a degree of freedom, as in a ridge fit.
             noise = self.noise(predicted, 1 + (kept * (2 - kept)).sum())
-            filled = self.fill(predicted, noise)
+            earlier, filled = filled, self.fill(predicted, noise)
             if len(capped):
                 np.minimum(filled, ceilings, out=filled)
+            if np.mean(self._squared_errors(filled, earlier) / noise) / n < _SETTLED:
+                break
         return filled, noise
 
     def from_model(

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from .._containers import Slot
 from .._matrix import Transform
 from .._workers import Workers
@@ -10,9 +14,29 @@ from .detect import guess_kind
 from .kinds import ASSAYS
 from .look import BEYOND_LOGS, Look, peek
 
+_PARTLY_NEGATIVE = (
+    "Usage divides up amounts, but these values are partly negative, as after scaling. "
+    "Pass the layer= that holds the counts."
+)
+_PARTLY_MISSING = (
+    "Usage divides up amounts, but these values are partly missing or infinite. Leave out the features that "
+    "have gaps with pp.drop_unusable(missing=True), or pass the layer= that holds the counts."
+)
+
 
 class NotAmounts(ValueError):
     """The values are not amounts, and cannot be turned back into them."""
+
+
+def check_amounts(values: Any) -> None:
+    """For each block as it is read, since the first look sees only a few rows."""
+    if not values.size:
+        return
+    lowest = values.min()
+    if not (np.isfinite(lowest) and np.isfinite(values.max())):
+        raise NotAmounts(_PARTLY_MISSING)
+    if lowest < 0:
+        raise NotAmounts(_PARTLY_NEGATIVE)
 
 
 def to_amounts(
@@ -31,15 +55,9 @@ def to_amounts(
     if look.negative_share and kind == "cytometry":
         raise NotAmounts("Usage divides up amounts, but compensation has left some of these values negative.")
     if look.negative_share:
-        raise NotAmounts(
-            "Usage divides up amounts, but these values are partly negative, as after scaling. "
-            "Pass the layer= that holds the counts."
-        )
+        raise NotAmounts(_PARTLY_NEGATIVE)
     if look.has_gaps:
-        raise NotAmounts(
-            "Usage divides up amounts, but these values are partly missing. Leave out the features that "
-            "have gaps with pp.drop_unusable(missing=True), or pass the layer= that holds the counts."
-        )
+        raise NotAmounts(_PARTLY_MISSING)
     if base is not None and not base > 1:
         raise ValueError(f"base={base!r} is no base of a logarithm. Pass 2, 10 or numpy.e.")
     if base is not None and look.is_whole:

@@ -58,9 +58,14 @@ def tile_cuts(data: Any) -> tuple[np.ndarray, np.ndarray]:
 def _range_of(array: Any, span: slice) -> Any:
     if not isinstance(array, h5py.Dataset):
         return array[span]
-    # Indexing would hold the GIL while it reads.
+    # Indexing would hold the GIL while it reads. `read_direct` frees objects of its own right after the read,
+    # and a Ctrl-C that came meanwhile is lost in their callbacks.
     out = np.empty((span.stop - span.start, *array.shape[1:]), array.dtype)
-    array.read_direct(out, span)
+    if out.size:
+        in_file, in_memory = array.id.get_space(), h5py.h5s.create_simple(out.shape)
+        in_file.select_hyperslab((span.start, 0)[: out.ndim], out.shape)
+        memory_type = h5py.h5t.py_create(out.dtype)
+        array.id.read(in_memory, in_file, out, memory_type)
     return out
 
 

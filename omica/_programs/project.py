@@ -15,6 +15,7 @@ from .._assay.units import check_units
 from .._containers import Slot
 from .._log import warn
 from .._matrix import Matrix, Moments, Transform, as_matrix, dense_array, float_dtype, transformed
+from .._matrix.sampling import sample_rows
 from .._matrix.standardized import finite_moments
 from .._workers import Workers
 from .feature_names import Orthologues, counterparts
@@ -31,6 +32,8 @@ from .select import paired_gene_names
 _NOISY_BELOW = 0.5
 #: Below this coverage a source is rounding error, whatever the user allows.
 _NOTHING_LEFT = 1e-6
+#: So many rows are looked at beside those with gaps.
+_COMPLETE_ROWS = 1000
 _ACCEPT_FEW = " To accept so few, lower min_coverage. For another platform, project with standardize=True."
 
 
@@ -149,7 +152,11 @@ def _filled(
             predicted[:, block] += (filled[:, block] - predicted[:, block]).mean(axis=1, keepdims=True)
         return predicted
 
-    return Gaps(values, workers, blocks).from_model(predict, genes.mean, noise)
+    # Each row is filled on its own. Complete ones only show how the chance of a gap follows the level.
+    rows = np.union1d(np.flatnonzero(np.isnan(values).any(axis=1)), sample_rows(len(values), _COMPLETE_ROWS))
+    filled = values.copy()
+    filled[rows] = Gaps(values[rows], workers, blocks).from_model(predict, genes.mean, noise)
+    return filled
 
 
 def prepared_matrix(

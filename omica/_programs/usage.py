@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._assay.unlogged import check_amounts
 from .._kernels.poisson import fit_shares, non_negative_solutions, observed_over_expected
 from .._matrix import Matrix, as_matrix, as_sparse, take_genes
 from .._matrix.base import ByRow
@@ -96,14 +97,9 @@ def _shares_of(amounts: np.ndarray, axis: int) -> np.ndarray:
     return np.ascontiguousarray(amounts / np.maximum(totals, 1e-300), np.float32)
 
 
-def _check_amounts(values: Any) -> None:
-    if values.size and not (values.min() >= 0 and np.isfinite(values.max())):
-        raise ValueError("Some values are negative, missing or infinite. Pass the layer= that holds counts.")
-
-
 def _checked(rows: Any, workers: Workers) -> sparse.csr_array:
     counts = as_sparse(rows, workers).astype(np.float32, copy=False)
-    _check_amounts(counts.data)
+    check_amounts(counts.data)
     return counts
 
 
@@ -240,7 +236,7 @@ def _shares_of_rows(
     if is_on_gpu(rows):
         from .._kernels import poisson_gpu
 
-        _check_amounts(rows)
+        check_amounts(rows)
         found = poisson_gpu.fit_shares(rows, *steps)
     else:
         found = fit_shares(_checked(rows, Workers()), *steps)

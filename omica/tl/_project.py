@@ -72,7 +72,8 @@ def project(
     Genes are matched by name, and prepared, centred and scaled as in the reference. The sources are these
     values times the fit's unmixing weights. Where genes are missing, the weights of the others are adjusted,
     so that data which follows the model keeps its sources. Genes that are zero throughout, where the
-    reference expects them in such data, count as missing.
+    reference expects them in such data, count as missing. Single missing values are filled with what the
+    programs make of the observation's other values.
 
     Parameters
     ----------
