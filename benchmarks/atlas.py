@@ -20,6 +20,8 @@ def _write(path, n):
     adata = simulated(n, GENES, K)
     adata.uns["truth"] = adata.obsm.pop("true_sources")[:COMPARED]
     adata.write_h5ad(path)
+    # Or the system would still be writing the file while it is timed.
+    os.sync()
 
 
 def _lazy(path):
@@ -28,16 +30,19 @@ def _lazy(path):
 
 
 def _from_disk(path, way):
-    def work(path):
-        adata = ad.read_h5ad(path, backed="r") if way == "backed" else _lazy(path)
+    def opened(path):
+        return ad.read_h5ad(path, backed="r") if way == "backed" else _lazy(path)
+
+    def work(adata):
         if way == "recipe":
             return recipe(adata, K, svd_solver="covariance_eigh")[1]
         omica.tl.ica(adata)
         return adata.obsm["X_ica"]
 
-    # Compiling and importing are not timed.
-    work(path.with_name("30000.h5ad"))
-    seconds, _, peak, sources = watched(lambda: work(path))
+    # Compiling, importing and opening the file are not timed.
+    work(opened(path.with_name("30000.h5ad")))
+    adata = opened(path)
+    seconds, _, peak, sources = watched(lambda: work(adata))
     with h5py.File(path) as file:
         return seconds, peak, matched(file["uns/truth"][:], sources[:COMPARED]).mean()
 

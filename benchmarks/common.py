@@ -105,7 +105,8 @@ def share(hits):
 def matched(truth, found):
     """|r| of each true column with its own found column, or 0 where it has none."""
     truth, found = np.asarray(truth[:50_000], float), np.asarray(found[:50_000], float)
-    r = np.abs(np.corrcoef(truth.T, found.T)[: truth.shape[1], truth.shape[1] :])
+    # A program without usage is constant.
+    r = np.nan_to_num(np.abs(np.corrcoef(truth.T, found.T)[: truth.shape[1], truth.shape[1] :]))
     rows, columns = linear_sum_assignment(r, maximize=True)
     return np.bincount(rows, r[rows, columns], truth.shape[1])
 
