@@ -114,6 +114,19 @@ def test_a_file_of_counts_is_read_for_totals_moments_sources_and_other_genes(
     assert recovery(omica.get.sources(counts, "reliable"), backed.obsm["X_ica"]).min() > 0.9999
 
 
+@pytest.mark.parametrize(
+    "dtypes", [("u4", "u4", "f4"), ("u8", "u8", "u2"), ("u2", "i8", "i4"), (">i4", ">i4", ">f4")]
+)
+def test_a_file_may_have_the_dtypes_of_another_program(tmp_path, expected, dtypes):
+    ad.AnnData(sparse.csr_matrix(COUNTS)).write_h5ad(tmp_path / "other.h5ad")
+    with h5py.File(tmp_path / "other.h5ad", "r+") as file:
+        for name, dtype in zip(("indices", "indptr", "data"), dtypes, strict=True):
+            file["X"][name] = file["X"].pop(name)[:].astype(dtype)
+    backed = ad.read_h5ad(tmp_path / "other.h5ad", backed="r")
+    omica.tl.ica(backed, 4, mask_var=MASK, scale=True)
+    np.testing.assert_allclose(backed.obsm["X_ica"], expected.obsm["X_ica"], atol=1e-3)
+
+
 def test_counts_that_are_stored_dense_give_the_result_of_sparse_ones():
     counts = omica.datasets.sparse_counts(1200, 2200, 4, density=0.1)
     stored_dense = ad.AnnData(counts.X.toarray().astype(np.uint16))

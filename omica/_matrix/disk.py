@@ -73,7 +73,7 @@ class _CsrRows:
     """The rows of a CSR matrix. SciPy would copy their values, and anndata would check them at every pass."""
 
     def __init__(self, data: Any) -> None:
-        self._width, self._dtype = data.shape[1], data.dtype
+        self._width, self._dtype = data.shape[1], data.dtype.newbyteorder("=")
         #: The ranges whose entries are known to be in order. Finding out takes a pass.
         self._in_order: set[tuple[int, int]] = set()
         self._all_in_order = sparse.issparse(data) and data.has_canonical_format
@@ -82,13 +82,15 @@ class _CsrRows:
         else:
             self._values, self._indices = data.group["data"], data.group["indices"]
             self._indptr = data.group["indptr"][:]
+        # Other programs write unsigned or shorter indices, which SciPy does not take.
+        self._index_dtype = np.int64 if self._indices.dtype.itemsize == 8 else np.int32
 
     def take(self, rows: slice) -> Any:
         part = sparse.csr_array((rows.stop - rows.start, self._width), dtype=self._dtype)
         stored = slice(int(self._indptr[rows.start]), int(self._indptr[rows.stop]))
-        part.data = _range_of(self._values, stored)
-        part.indices = _range_of(self._indices, stored)
-        part.indptr = (self._indptr[rows.start : rows.stop + 1] - stored.start).astype(part.indices.dtype)
+        part.data = _range_of(self._values, stored).astype(self._dtype, copy=False)
+        part.indices = _range_of(self._indices, stored).astype(self._index_dtype, copy=False)
+        part.indptr = (self._indptr[rows.start : rows.stop + 1] - stored.start).astype(self._index_dtype)
         if self._all_in_order or (rows.start, rows.stop) in self._in_order or part.has_canonical_format:
             part.has_canonical_format = True
             self._in_order.add((rows.start, rows.stop))
