@@ -365,7 +365,7 @@ def _interrupt(*_: Any) -> NoReturn:
 
 
 def _spare_the_collector() -> None:
-    """The libraries bring half a million lasting objects. Searching them for garbage is a fifth of a run."""
+    """The libraries bring many lasting objects, and searching those for garbage slows a short run."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 

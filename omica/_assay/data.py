@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._checks import check_memory
 from .._matrix import as_matrix, dense_array, float_dtype
-from .._matrix.sampling import choosing_rows, sample_rows
+from .._matrix.sampling import rows_for_choice
 from .._matrix.standardized import Standardized, standardize
 from .._workers import Workers
 from .complete import Completed, check_fillable, complete
@@ -119,8 +119,7 @@ def _single(
     else:
         completed = complete(modality.gapped, workers, borrowed=borrowed)
         matrix = completed.matrix(workers)
-    n, p = matrix.shape
-    matrix.plan_first_pass(sample_rows(n, choosing_rows(p)), whitening=whitening)
+    matrix.plan_first_pass(rows_for_choice(*matrix.shape), whitening=whitening)
     plain = standardize(matrix, workers, list(modality.slot.var.index[modality.mask]))
     return Data([modality], _weighted(plain, modality, weighting), [1.0], completed)
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from .._kernels.sparse import count_above
 from .._matrix import Matrix, Moments, Transform, as_matrix, take_rows, transformed, without_zeros
-from .._matrix.sampling import choosing_rows, sample_rows
+from .._matrix.sampling import rows_for_choice
 from .._workers import Workers, slices
 from .complete import with_gaps
 from .preparation import Plan
@@ -59,7 +59,7 @@ class Candidates:
     @property
     def sampled(self) -> np.ndarray:
         """The observations that the choice rests on."""
-        return rows_for_choice(self.stored)
+        return rows_for_choice(*self.stored.shape)
 
     def prepared_rows(self) -> Any:
         return transformed(self.stored.rows(self.sampled), self.plan.transform, self.sampled)
@@ -70,10 +70,6 @@ class Candidates:
         if transform is not None and transform.to_base is not None:
             return transformed(rows, replace(transform, to_base=None), index)
         return Transform(from_base=self.plan.units.base or np.e)(transformed(rows, transform, index))
-
-
-def rows_for_choice(stored: Matrix) -> np.ndarray:
-    return sample_rows(stored.shape[0], choosing_rows(stored.shape[1]))
 
 
 def _observations_above(rows: Any, level: float) -> np.ndarray:

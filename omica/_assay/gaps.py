@@ -169,14 +169,16 @@ class Gaps:
         self._workers.map(lambda genes: np.matmul(scores, loadings[genes].T, out=out[:, genes]), bands)
         return out
 
+    def _from_means(self, mean: np.ndarray) -> np.ndarray:
+        predicted = np.broadcast_to(mean.astype(self.values.dtype), self.values.shape)
+        return self.fill(predicted, self.noise(predicted, 1))
+
     def gene_by_gene(self) -> np.ndarray:
         """Filled from each gene's own values. Nothing passes between genes, so this is fit to be evidence."""
         mean = np.nansum(self.values, axis=0, dtype=np.float64) / self.seen
-        for _ in range(3):
-            predicted = np.broadcast_to(mean.astype(self.values.dtype), self.values.shape)
-            filled = self.fill(predicted, self.noise(predicted, 1))
-            mean = self._mean(filled)
-        return filled
+        for _ in range(2):
+            mean = self._mean(self._from_means(mean))
+        return self._from_means(mean)
 
     def from_all_genes(self, start: np.ndarray, ceilings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Filled from the directions that stand above the noise, and each gene's noise variance."""

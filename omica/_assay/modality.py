@@ -11,6 +11,7 @@ from .._checks import one_of, positive_integer
 from .._containers import Default, Slot
 from .._log import logger
 from .._matrix import Transform, as_matrix, is_in_memory, take_genes, transformed
+from .._matrix.sampling import rows_for_choice
 from .._workers import Workers
 from .base import Assay
 from .complete import check_fillable, seen_enough, with_gaps
@@ -23,7 +24,7 @@ from .declared import (
     is_pseudobulk,
 )
 from .detect import LONG_TAIL, guess_kind
-from .features import Candidates, rows_for_choice
+from .features import Candidates
 from .kinds import ASSAYS
 from .look import Look, MixedRows, peek, peeked_rows
 from .marked import marked_features, mask_column
@@ -147,7 +148,7 @@ def prepare_modality(slot: Slot, wishes: Wishes, batches: np.ndarray | None, wor
     cells = observations == "cells"
     stored = as_matrix(values, workers, own, in_tiles=True)
     if chosen is None and not is_in_memory(values):
-        stored.plan_first_pass(rows_for_choice(stored), whitening=False)
+        stored.plan_first_pass(rows_for_choice(*stored.shape), whitening=False)
     plan = assay.plan(Given(values, look, cells, own, stored, workers))
     mixed = None
     are_counts = assay.name == "counts" and look.is_whole and not look.has_gaps

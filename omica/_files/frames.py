@@ -39,7 +39,7 @@ def _cells(column: pd.Series) -> list[Any]:
 
 
 def _numbers(frame: pd.DataFrame, separator: str) -> list[str]:
-    """A line for each row of finite numbers. orjson prints them twenty times as fast as Python does."""
+    """A line for each row of finite numbers. orjson prints them far faster than Python does."""
     values = np.ascontiguousarray(frame.to_numpy(np.float64))
     nested_lists = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     return nested_lists[2:-2].replace(",", separator).split(f"]{separator}[")

@@ -69,6 +69,7 @@ class _Search:
 
     def _textbook_step(self, point: Point) -> tuple[np.ndarray, float]:
         update = point.update
+        # Whether all are zero. NumPy's `any` would give up the GIL.
         entries = update.ravel()
         if not dot(entries, entries):
             return point.w, 0.0

@@ -1,4 +1,4 @@
-"""Passes over dense rows in which NaN marks a gap. NumPy's masks would take ten times as long."""
+"""Passes over dense rows in which NaN marks a gap. NumPy's masks would take far longer."""
 
 from __future__ import annotations
 

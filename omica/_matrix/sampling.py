@@ -42,3 +42,8 @@ def rows_of_every_batch(batches: np.ndarray, size: int) -> np.ndarray:
 def choosing_rows(n_genes: int) -> int:
     """How many rows the automatic choices look at. They are nested, or data on disk would be read again."""
     return int(np.clip(_SAMPLED_VALUES // n_genes, _FEWEST_ROWS, NESTED_ROWS))
+
+
+def rows_for_choice(n: int, n_genes: int) -> np.ndarray:
+    """The numbers of the `choosing_rows`."""
+    return sample_rows(n, choosing_rows(n_genes))

@@ -45,7 +45,7 @@ def _centring_panels(mean: np.ndarray, v: np.ndarray) -> list[tuple[np.ndarray, 
 
 
 def sparse_rows(dense: np.ndarray) -> Any:
-    """CSR of floats. SciPy's own conversion takes ten times as long."""
+    """CSR of floats. SciPy's own conversion is slower."""
     n, p = dense.shape
     stored = np.flatnonzero(dense != 0)
     starts = np.arange(n + 1) * p

@@ -105,15 +105,20 @@ class Standardized:
         u = u.astype(dtype, copy=False)
         return self.weights[:, None] * self.matrix.transposed_product(self.moments.mean, u)
 
+    def _in_range(self, v: np.ndarray, dtype: np.dtype | type) -> np.ndarray:
+        """`v` as a factor for the stored values, in units of `unit`."""
+        return (v * (self.weights / self.unit)[:, None]).astype(dtype)
+
+    def _scaled_back(self, gram: np.ndarray) -> np.ndarray:
+        return (self.weights * self.unit)[:, None] * gram
+
     def gram_product(self, v: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
-        factor = (v * (self.weights / self.unit)[:, None]).astype(dtype)
-        return (self.weights * self.unit)[:, None] * self.matrix.gram_product(self.moments.mean, factor)
+        return self._scaled_back(self.matrix.gram_product(self.moments.mean, self._in_range(v, dtype)))
 
     def both_products(self, v: np.ndarray, dtype: np.dtype | type) -> tuple[np.ndarray, np.ndarray]:
         """`product` and `gram_product`. The first is in units of `unit`, and has the dtype of results."""
-        factor = (v * (self.weights / self.unit)[:, None]).astype(dtype)
-        scores, gram = self.matrix.both_products(self.moments.mean, factor, self.dtype)
-        return scores, (self.weights * self.unit)[:, None] * gram
+        scores, gram = self.matrix.both_products(self.moments.mean, self._in_range(v, dtype), self.dtype)
+        return scores, self._scaled_back(gram)
 
     def rows(self, size: int) -> Any:
         """At most `size` random rows of the matrix as stored. Always the same rows."""

@@ -13,7 +13,7 @@ from .._assay.units import unlogged_means
 from .._fit.components import Components
 from .._matrix import Matrix, as_matrix
 from .._matrix.dask import is_dask
-from .._matrix.sampling import choosing_rows, sample_rows
+from .._matrix.sampling import rows_for_choice
 from .._workers import Workers
 from .genes import GeneTable
 from .regression import Regression, regress_genes
@@ -64,7 +64,7 @@ def _to_regress(modality: Modality, genes: GeneTable, sources: Any, workers: Wor
     matrix = as_matrix(modality.slot.values, workers, transform=modality.transform, in_tiles=True)
     if not is_dask(sources):
         return matrix, sources[modality.slot.part.rows]
-    rows = matrix.rows(sample_rows(len(sources), choosing_rows(len(genes))))
+    rows = matrix.rows(rows_for_choice(len(sources), len(genes)))
     return as_matrix(rows, workers), genes.scoring.sources(as_matrix(rows, workers, genes.fitted))
 
 

@@ -22,7 +22,7 @@ _PIXELS, _FEWEST_PIXELS = 260, 130
 _MARGIN = 0.03
 #: The number of colours. The shade after the last lets the background through.
 _SHADES = 31
-#: zlib's usual level takes three times as long, for images that are a few percent smaller.
+#: zlib's usual level takes longer, for images that are a few percent smaller.
 _COMPRESSION = 3
 
 
